@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CUDA_SOURCES = $(shell find cudart_py kernels_cu tests examples \
+	-name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.h')
+
+# NVRTC must not be of a later major version than the driver. CUDA 13 needs driver 580.
+DRIVER = $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null | head -n 1 | cut -d. -f1)
+NVRTC = $(shell [ "$(DRIVER)" -lt 580 ] 2>/dev/null && echo cu12 || echo cu13)
+HOST = $(shell { command -v c++ || command -v g++ || command -v clang++; } >/dev/null || echo ,host)
+
+.PHONY: demo test test-slow bench sanitize compile-kernels lint format
+
+demo: .venv/installed
+	$(BIN)/boojum-gpu commit
+
+test: .venv/installed
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 -m "not slow"
+
+test-slow: .venv/installed
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 -m slow
+
+bench: .venv/installed
+	$(BIN)/python -m pytest benchmarks --benchmark-columns=median,min,max --benchmark-sort=name
+
+# Needs a GPU, and compute-sanitizer from the CUDA toolkit.
+sanitize: .venv/installed
+	tools/sanitize.sh $(BIN)/python
+
+compile-kernels: .venv/installed
+	$(BIN)/python -m tools.compile_kernels
+
+lint: .venv/linters
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CUDA_SOURCES)
+
+format: .venv/linters
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CUDA_SOURCES)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[test,$(NVRTC)$(HOST)]"
+	touch $@
+
+.venv/linters: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[lint]"
+	touch $@
