@@ -1,0 +1,142 @@
+"""The host back end's memory: guarded mappings, and pools that keep the driver's accounts."""
+
+from __future__ import annotations
+
+import bisect
+import ctypes
+import mmap
+import threading
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cudart_py._errors import CudaErrorCode, cuda_error
+from cudart_py.sys import CudaMemoryType, CudaMemPoolAttribute
+
+_POISON = 0xCD
+_ALIGNMENT = 256
+_GUARD_BYTES = 1 << 20
+# More would make a huge allocation slow, and claim pages that its user may never touch.
+_MOST_POISONED_BYTES = 64 << 20
+
+_libc = ctypes.CDLL(None)
+_libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+
+def _round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+@dataclass(eq=False)
+class Region:
+    """A range that kernels and copies may use."""
+
+    address: int
+    size: int
+    kind: CudaMemoryType
+    device: int
+    pool: Pool | None = None
+    mapping: mmap.mmap | None = None  # None for registered memory and for a module's variables
+
+    @classmethod
+    def map(cls, size: int, kind: CudaMemoryType, device: int, pool: Pool | None = None) -> Region:
+        """New memory that ends as close to an inaccessible range as its alignment allows.
+
+        It is unmapped with the last reference to the region, which queued work may hold.
+        """
+        span = _round_up(size, mmap.PAGESIZE)
+        try:
+            mapping = mmap.mmap(-1, span + 2 * _GUARD_BYTES, mmap.MAP_PRIVATE, prot=0)
+        except (OSError, OverflowError):
+            raise cuda_error(CudaErrorCode.ErrorMemoryAllocation) from None
+        start = np.frombuffer(mapping, np.uint8).ctypes.data + _GUARD_BYTES
+        if _libc.mprotect(start, span, mmap.PROT_READ | mmap.PROT_WRITE):
+            raise cuda_error(CudaErrorCode.ErrorMemoryAllocation)
+        return cls(start + span - _round_up(size, _ALIGNMENT), size, kind, device, pool, mapping)
+
+    def poison(self) -> None:
+        ctypes.memset(self.address, _POISON, min(self.size, _MOST_POISONED_BYTES))
+        ctypes.memset(self.address + self.size, _POISON, -self.size % _ALIGNMENT)
+
+    @property
+    def was_overrun(self) -> bool:
+        """Whether the bytes between its end and the guard page have changed."""
+        slack = -self.size % _ALIGNMENT if self.mapping else 0
+        return ctypes.string_at(self.address + self.size, slack).count(_POISON) != slack
+
+
+class AddressSpace:
+    """All live regions, by address."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._starts: list[int] = []
+        self._regions: dict[int, Region] = {}
+
+    def add(self, region: Region) -> None:
+        with self._lock:
+            bisect.insort(self._starts, region.address)
+            self._regions[region.address] = region
+
+    def remove(self, region: Region) -> None:
+        with self._lock:
+            del self._starts[bisect.bisect_left(self._starts, region.address)]
+            del self._regions[region.address]
+
+    def find(self, address: int, size: int = 1) -> Region | None:
+        """The last region that overlaps the range."""
+        with self._lock:
+            before = bisect.bisect_left(self._starts, address + size)
+            region = self._regions[self._starts[before - 1]] if before else None
+        return region if region and address < region.address + region.size else None
+
+    def all(self) -> list[Region]:
+        with self._lock:
+            return list(self._regions.values())
+
+
+_Attribute = CudaMemPoolAttribute
+_USED, _RESERVED = _Attribute.AttrUsedMemCurrent, _Attribute.AttrReservedMemCurrent
+_HIGH_MARKS: dict[int, int] = {
+    _Attribute.AttrUsedMemHigh: _USED,
+    _Attribute.AttrReservedMemHigh: _RESERVED,
+}
+
+
+@dataclass(eq=False)
+class Pool:
+    """Reuses no addresses, so stale pointers fault. What it reserves counts against the device."""
+
+    device: int
+    max_size: int = 0
+    destroyed: bool = False
+    peer_access: dict[int, int] = field(default_factory=dict)
+    attributes: dict[int, int] = field(
+        default_factory=lambda: {a: int(a < _Attribute.AttrReleaseThreshold) for a in _Attribute}
+    )
+
+    @property
+    def used(self) -> int:
+        return self.attributes[_USED]
+
+    @property
+    def reserved(self) -> int:
+        return self.attributes[_RESERVED]
+
+    def use(self, change: int) -> None:
+        self.attributes[_USED] += change
+        self.attributes[_RESERVED] = self.used if self.destroyed else max(self.reserved, self.used)
+        for high, current in _HIGH_MARKS.items():
+            self.attributes[high] = max(self.attributes[high], self.attributes[current])
+
+    def trim(self, keep: int) -> None:
+        self.attributes[_RESERVED] = max(self.used, min(self.reserved, keep))
+
+    def trim_to_threshold(self) -> None:
+        self.trim(self.attributes[_Attribute.AttrReleaseThreshold])
+
+    def set_attribute(self, attribute: int, value: int) -> None:
+        if attribute in (_USED, _RESERVED) or (attribute in _HIGH_MARKS and value):
+            message = f"{_Attribute(attribute).name} cannot be set to {value}"
+            raise cuda_error(CudaErrorCode.ErrorInvalidValue, message)
+        self.attributes[attribute] = value

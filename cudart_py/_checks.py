@@ -1,0 +1,85 @@
+"""Checks of plain arguments. Each returns the clean value, or raises an error that names it."""
+
+import operator
+from enum import IntEnum, IntFlag
+from typing import Any, TypeVar
+
+import numpy as np
+
+U32_MAX = 2**32 - 1
+U64_MAX = 2**64 - 1
+I32_MIN, I32_MAX = -(2**31), 2**31 - 1
+SIZE_MAX = 2**63 - 1
+
+_T = TypeVar("_T")
+_Enum = TypeVar("_Enum", bound=IntEnum)
+_Flags = TypeVar("_Flags", bound=IntFlag)
+
+
+def type_name(value: object) -> str:
+    return type(value).__name__
+
+
+def any_integer(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {type_name(value)}") from None
+
+
+def integer(name: str, value: Any, low: int = 0, high: int = SIZE_MAX) -> int:
+    number = value if type(value) is int else any_integer(name, value)
+    if not low <= number <= high:
+        raise ValueError(f"{name} is {number}; it must be from {low} to {high}")
+    return number
+
+
+def boolean(name: str, value: Any) -> bool:
+    """Truthiness is not enough: anything else here is usually a misplaced argument."""
+    if value is True or value is False:
+        return value
+    if not isinstance(value, int | np.integer | np.bool) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def instance(name: str, value: object, kind: type[_T]) -> _T:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be of type {kind.__name__}, not {type_name(value)}")
+    return value
+
+
+def member(name: str, value: Any, enum: type[_Enum]) -> _Enum:
+    number = any_integer(name, value)
+    try:
+        return enum(number)
+    except ValueError:
+        raise ValueError(f"{name} is {number}, which is no {enum.__name__}") from None
+
+
+def flags(value: Any, enum: type[_Flags]) -> int:
+    bits = int(any_integer("flags", value))
+    if bits & ~sum(map(int, enum)):
+        raise ValueError(f"flags is {bits:#x}, which has bits that {enum.__name__} lacks")
+    return bits
+
+
+def element_index(index: Any, length: int) -> int:
+    """Resolve ``sequence[index]``; a negative index counts from the end."""
+    position = any_integer("an index", index)
+    if not -length <= position < length:
+        raise IndexError(f"index {position} is out of range for {length} elements")
+    return position % length
+
+
+def slice_bounds(key: slice, length: int) -> tuple[int, int]:
+    """Resolve ``sequence[key]`` as Rust does: a bound past the end is an error, never clamped."""
+    if key.step is not None and any_integer("a slice's step", key.step) != 1:
+        raise ValueError(f"a slice's step must be 1, not {key.step}")
+    start = 0 if key.start is None else any_integer("a slice's start", key.start)
+    stop = length if key.stop is None else any_integer("a slice's end", key.stop)
+    first = start + length if start < 0 else start
+    end = stop + length if stop < 0 else stop
+    if not 0 <= first <= end <= length:
+        raise IndexError(f"the slice {start}:{stop} is out of range for {length} elements")
+    return first, end

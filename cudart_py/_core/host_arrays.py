@@ -1,0 +1,73 @@
+"""Users' host data as NumPy arrays, checked and never converted silently."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cudart_py._checks import type_name
+from cudart_py._core.elements import Element, element_axis
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+
+def buffer_as_array(name: str, value: Any, writes: bool = False) -> Array:
+    """A view of ``value``'s own memory, which holds its buffer so that it cannot be resized."""
+    if isinstance(value, np.ndarray):
+        array = value
+    else:
+        try:
+            array = np.asarray(memoryview(value))
+        except TypeError:
+            is_foreign = hasattr(value, "__cuda_array_interface__") or hasattr(value, "__dlpack__")
+            hint = "; wrap a device array with DeviceSlice.from_slice" if is_foreign else ""
+            message = f"{name} must be a slice, an array or a buffer, not {type_name(value)}{hint}"
+            raise TypeError(message) from None
+    if not array.flags.c_contiguous:
+        raise ValueError(f"{name} is not C-contiguous: pass numpy.ascontiguousarray of it")
+    if writes and not array.flags.writeable:
+        raise ValueError(f"{name} would be written, but it is read-only")
+    return array
+
+
+def check_holds(name: str, array: Array, dtype: Element) -> None:
+    """Require that ``array`` holds whole elements of ``dtype``, in that type's layout."""
+    if array.dtype != dtype.numpy_dtype:
+        raise TypeError(
+            f"{name} is an array of {array.dtype}; for {dtype.name} it must be {dtype.numpy_dtype}"
+        )
+    # A flat array is raw words. With more axes, the last ones must be the element type's.
+    wanted = dtype.host_shape(0)
+    if array.ndim > 1 and any(w and w != a for w, a in zip(wanted[::-1], array.shape[::-1])):  # noqa: B905
+        shape = ", ".join(str(extent or "n") for extent in wanted)
+        raise ValueError(
+            f"{name} has the shape {array.shape}; for {dtype.name} it must be (..., {shape})"
+        )
+    if array.nbytes % dtype.itemsize:
+        raise ValueError(f"{name} has {array.nbytes} bytes, which are no whole {dtype.name}s")
+
+
+def pack_values(values: Sequence[Any], dtype: Element) -> Array:
+    """Each value goes through ``pack``: NumPy would turn [1, 2**63] into floats."""
+    packed = np.frombuffer(b"".join(map(dtype.pack, values)), dtype.numpy_dtype)
+    shape, axis = list(dtype.host_shape(len(values))), element_axis(dtype)
+    count = shape.pop(axis)
+    return np.ascontiguousarray(np.moveaxis(packed.reshape(count, *shape), 0, axis))
+
+
+class Window:
+    """The base object of an array that looks at memory which NumPy does not own."""
+
+    def __init__(self, address: int, nbytes: int, is_readonly: bool, keep: object) -> None:
+        self.keep = keep
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, is_readonly),
+            "shape": (nbytes,),
+            "typestr": "|u1",
+        }
+
+    def as_array(self, dtype: Element, length: int) -> Array:
+        if not length:  # NumPy takes no null address
+            return np.empty(dtype.host_shape(0), dtype.numpy_dtype)
+        return np.asarray(self).view(dtype.numpy_dtype).reshape(dtype.host_shape(length))

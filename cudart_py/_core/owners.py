@@ -1,0 +1,109 @@
+"""The owner that all views of a piece of memory share, and how memory is allocated."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+
+from cudart_py._backend.interface import Access
+from cudart_py._checks import SIZE_MAX, integer
+from cudart_py._core.context import Context
+from cudart_py._core.elements import Element
+from cudart_py._core.release import open_captures, run_queued_releases
+from cudart_py._core.streams import Tracked, drop_finished_holds, pending_streams
+from cudart_py._errors import CudaError, CudaErrorCode, cuda_error, keeping_last_error
+from cudart_py.sys import CudaMemPoolAttribute
+
+# The key in Context.state of the library's own pool.
+SCRATCH_POOL = "scratch pool"
+
+
+class Memory(Tracked):
+    """Without a context, it stands for memory that nobody here owns."""
+
+    __slots__ = ("home", "is_readonly")
+
+    def __init__(self, what: str, context: Context | None, is_readonly: bool = False) -> None:
+        super().__init__(what, context)
+        self.is_readonly = is_readonly
+        # The context in which any use is fine, so that a launch needs one comparison.
+        self.home = None if is_readonly else context
+
+    def close(self, how: str) -> None:
+        self.home = None
+        super().close(how)
+
+    def check_writable(self, name: str) -> None:
+        if self.is_readonly:
+            raise ValueError(f"{name} would be written, but its memory is read-only")
+
+
+class MemoryRange:
+    """Typed memory that a kernel can be pointed at."""
+
+    __slots__ = ("_address", "_dtype", "_memory")
+    _address: int
+    _dtype: Element
+    _memory: Memory
+
+    def _access(self, writes: bool) -> Access:
+        raise NotImplementedError
+
+
+def byte_size(dtype: Element, length: int, name: str = "length") -> int:
+    return integer(name, length, 0, SIZE_MAX // dtype.itemsize) * dtype.itemsize
+
+
+def owned_memory(
+    what: str,
+    context: Context,
+    address: int,
+    free: Callable[[int], None],
+    is_readonly: bool = False,
+) -> Memory:
+    """Memory that one of the driver's waiting calls gives back. Address 0 stands for none."""
+    memory = Memory(what, context, is_readonly)
+    uses = memory.uses
+
+    def release() -> None:
+        for stream in pending_streams(uses):
+            if stream.context is not context:  # the driver waits for its own context only
+                stream.synchronize()
+        free(address)
+
+    if address:
+        memory.release_with(release)
+    return memory
+
+
+def allocate(context: Context, nbytes: int, what: str, attempt: Callable[[], int]) -> int:
+    """Run ``attempt`` in the context. If memory is short, give back all we can and try again."""
+    with context as backend:
+        for is_retry in (False, True):
+            if is_retry:
+                _reclaim(context)
+            with keeping_last_error():
+                try:
+                    return attempt()
+                except CudaError as error:
+                    if error.code != CudaErrorCode.ErrorMemoryAllocation:
+                        raise
+        free, total = backend.memory_info()
+    raise cuda_error(
+        CudaErrorCode.ErrorMemoryAllocation,
+        f"cannot allocate {nbytes} bytes of {what}; device {context.device} has {free} of"
+        f" {total} bytes free. Free something, or ask for less",
+    )
+
+
+def _reclaim(context: Context) -> None:
+    context.caches.clear()
+    drop_finished_holds()
+    gc.collect()
+    run_queued_releases()
+    pool = context.state.get(SCRATCH_POOL)
+    if pool is not None and not open_captures:
+        used = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent)
+        if pool.get_attribute(CudaMemPoolAttribute.AttrReservedMemCurrent) > used:
+            context.backend.synchronize()  # a pool gives back only frees that the host has seen
+            pool.trim_to(0)

@@ -1,0 +1,176 @@
+"""Releases what an object owns exactly once, at a moment when that is safe.
+
+A finalizer can run anywhere: in a host function, during a graph capture, on a stream's own thread.
+There the release is queued, and the next ordinary call runs it.
+"""
+
+from __future__ import annotations
+
+import warnings
+import weakref
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+from cudart_py._errors import CudaError, keeping_last_error
+from cudart_py._thread import this_thread
+
+if TYPE_CHECKING:
+    from cudart_py._core.context import Context
+
+queued_releases: deque[Release] = deque()
+# Every capture in the process. A release may touch any stream, so it waits until there is none.
+open_captures: list[Any] = []
+
+
+def _must_queue() -> bool:
+    return bool(this_thread.in_host_function or this_thread.collects_garbage or open_captures)
+
+
+def run_queued_releases() -> None:
+    if _must_queue() or this_thread.runs_queued_releases:
+        return
+    this_thread.runs_queued_releases = True  # each release is itself a call
+    try:
+        with suppress(IndexError):
+            while True:
+                queued_releases.popleft().run()
+    finally:
+        this_thread.runs_queued_releases = False
+
+
+class Release:
+    """The driver calls that give one resource back, made in its own context."""
+
+    __slots__ = ("_action", "_context", "failures")
+
+    def __init__(self, context: Context, action: Callable[[], object]) -> None:
+        self._context = context
+        self._action: Callable[[], object] | None = action
+        # A list while an explicit release is listening.
+        self.failures: list[CudaError] | None = None
+
+    def request(self) -> None:
+        if _must_queue():
+            queued_releases.append(self)
+        else:
+            self.run()
+
+    def cancel(self) -> Callable[[], object] | None:
+        action, self._action = self._action, None
+        self._context.survivors.discard(self)
+        return action
+
+    def run(self) -> None:
+        action = self.cancel()
+        # After a reset or a fork the handle may already belong to something else.
+        if action is None or self._context.loss:
+            return
+        with keeping_last_error():
+            try:
+                with self._context:
+                    action()
+            except (CudaError, ValueError) as error:
+                if self.failures is not None and isinstance(error, CudaError):
+                    self.failures.append(error)
+                elif not self._context.fault and not self._context.loss:
+                    warnings.warn(f"a release failed: {error}", ResourceWarning, stacklevel=1)
+
+
+class Lease:
+    """Whoever holds it keeps a resource in place, even after the resource's owner has closed."""
+
+    __slots__ = ("__weakref__",)
+
+
+class Resource:
+    """Something in a context that can be closed. Its release runs when its lease is gone.
+
+    ``action`` must not refer to the resource, or the last ``del`` would not release it.
+    """
+
+    __slots__ = ("__weakref__", "closed", "context", "lease", "release", "what")
+
+    def __init__(self, what: str, context: Context | None) -> None:
+        self.what, self.context = what, context
+        self.closed: str | None = None  # how it was closed
+        self.lease: Lease | None = None
+        self.release: Release | None = None
+
+    def release_with(self, action: Callable[[], object], survives_reset: bool = False) -> None:
+        if self.context:
+            self.lease, self.release = Lease(), Release(self.context, action)
+            weakref.finalize(self.lease, self.release.request).atexit = False
+            if survives_reset:
+                self.context.survivors.add(self.release)
+
+    @property
+    def is_open(self) -> bool:
+        return not self.closed and not (self.context and self.context.loss)
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise ValueError(f"this {self.what} cannot be used, because it was {self.closed}")
+        if self.context and self.context.loss:
+            raise self.context.loss_error(self.what)
+
+    def close(self, how: str) -> None:
+        if self.closed:
+            return
+        if self.release and this_thread.in_host_function and self.context:
+            self.context.refuse_in_host_function()
+        self.closed = how
+        if self.release:
+            failures: list[CudaError] = []
+            self.release.failures = failures
+            self.lease = None  # runs the release, unless a graph or an export holds the lease
+            self.release.failures = None
+            if failures:
+                this_thread.last_error = failures[0].code
+                raise failures.pop()
+
+    def disown(self) -> None:
+        """Close without releasing: the caller takes over."""
+        self.check_open()
+        if self.release:
+            self.release.cancel()
+        self.close("given away with into_raw_parts()")
+
+
+class NotCopyable:
+    """A copy would release the same handle twice, and a handle means nothing to another process."""
+
+    __slots__ = ()
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
+
+
+class Closing(NotCopyable):
+    """Makes ``with`` call ``_close``."""
+
+    __slots__ = ()
+
+    def _check_open(self) -> None:
+        raise NotImplementedError
+
+    def _close(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        self._check_open()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            self._close()
+        except CudaError:
+            if error is None:  # otherwise it would hide the first error, which is its cause
+                raise

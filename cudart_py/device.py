@@ -1,0 +1,158 @@
+"""Devices: which one is current, what it can do, and resetting it."""
+
+import gc
+from contextlib import suppress
+from dataclasses import fields
+from functools import cache
+
+from cudart_py._checks import U32_MAX, instance, integer, member
+from cudart_py._core.context import (
+    checked_device,
+    current_context,
+    current_context_even_if_faulty,
+    make_current,
+    peek_context,
+    selected_backend,
+    started_backend,
+)
+from cudart_py._core.release import open_captures, run_queued_releases
+from cudart_py._core.streams import capture_error, drop_finished_holds
+from cudart_py._errors import CudaError, CudaErrorCode, keeping_last_error
+from cudart_py._thread import this_thread
+from cudart_py.memory._pinned import pinned_views
+from cudart_py.memory_pools import CudaMemPool, _pool_with_handle
+from cudart_py.sys import CudaDeviceAttr, CudaDeviceProperties, CudaLimit
+
+__all__ = [
+    "backend_name",
+    "device_get_attribute",
+    "device_get_default_mem_pool",
+    "device_get_limit",
+    "device_get_mem_pool",
+    "device_reset",
+    "device_set_limit",
+    "device_set_mem_pool",
+    "device_synchronize",
+    "get_device",
+    "get_device_count",
+    "get_device_properties",
+    "set_device",
+]
+
+
+def backend_name() -> str:
+    """``"cuda"`` or ``"host"``, as ``CUDART_PY_BACKEND`` and the installed driver decide."""
+    return selected_backend().name
+
+
+def get_device_count() -> int:
+    """How many devices there are. None at all is an error."""
+    return started_backend().device_count()
+
+
+def get_device() -> int:
+    """This thread's device. It is 0 in a new thread, whatever its parent chose."""
+    backend = started_backend()
+    if known := peek_context():
+        return known.device
+    return 0 if backend.context_id() is None else backend.context_device()
+
+
+def set_device(device_id: int) -> None:
+    """Choose this thread's device, for other CUDA libraries too."""
+    make_current(checked_device("device_id", device_id))
+
+
+def device_get_attribute(attr: CudaDeviceAttr, device_id: int) -> int:
+    attribute = member("attr", attr, CudaDeviceAttr)
+    return started_backend().device_attribute(attribute, checked_device("device_id", device_id))
+
+
+def get_device_properties(device_id: int) -> CudaDeviceProperties:
+    return _properties(checked_device("device_id", device_id))
+
+
+@cache
+def _properties(device: int) -> CudaDeviceProperties:
+    backend = started_backend()
+
+    def read(attribute: int, unsigned: bool) -> int:
+        with keeping_last_error(), suppress(CudaError):
+            value = backend.device_attribute(attribute, device)
+            return value & U32_MAX if unsigned else value
+        return 0
+
+    values: list[object] = [*backend.device_identity(device)]
+    for field in fields(CudaDeviceProperties)[len(values) :]:
+        parts = tuple(read(n, field.metadata["unsigned"]) for n in field.metadata["attributes"])
+        values.append(parts if len(parts) > 1 else parts[0])
+    return CudaDeviceProperties(*values)  # type: ignore[arg-type]
+
+
+def _refuse_while_capturing(what: str) -> None:
+    if any(capture.context is peek_context() for capture in tuple(open_captures)):
+        raise capture_error(what)
+
+
+def device_synchronize() -> None:
+    """Wait for all streams of the current device, the non-blocking ones too."""
+    context = current_context()
+    _refuse_while_capturing("device_synchronize")
+    context.backend.synchronize()
+    drop_finished_holds()
+
+
+def device_get_limit(limit: CudaLimit) -> int:
+    key = member("limit", limit, CudaLimit)
+    return current_context().backend.get_limit(key)
+
+
+def device_set_limit(limit: CudaLimit, value: int) -> None:
+    """Set a limit of the current device. The driver may round it."""
+    key, number = member("limit", limit, CudaLimit), integer("value", value)
+    current_context().backend.set_limit(key, number)
+
+
+def device_get_default_mem_pool(device_id: int) -> CudaMemPool:
+    device = checked_device("device_id", device_id)
+    return _pool_with_handle(started_backend().default_pool(device), device)
+
+
+def device_get_mem_pool(device_id: int) -> CudaMemPool:
+    """The pool that ``alloc_async`` uses on that device."""
+    device = checked_device("device_id", device_id)
+    return _pool_with_handle(started_backend().current_pool(device), device)
+
+
+def device_set_mem_pool(device_id: int, pool: CudaMemPool) -> None:
+    """Takes no ownership: when that pool is destroyed, the default one is current again."""
+    handle = instance("pool", pool, CudaMemPool).handle
+    started_backend().set_current_pool(checked_device("device_id", device_id), handle)
+
+
+def device_reset() -> None:
+    """Destroy all state of the current device, that of other libraries too.
+
+    Its allocations, streams, events, pools and graphs are closed. Modules and kernels stay valid,
+    and load again with their initial values. A NumPy view of one of the device's
+    ``HostAllocation``s would be left pointing at nothing, so while one lives this raises
+    ``BufferError``.
+    """
+    context = current_context_even_if_faulty()
+    _refuse_while_capturing("device_reset")
+    with suppress(CudaError):
+        context.backend.synchronize()
+        drop_finished_holds()
+    if pinned_views(context):
+        gc.collect()
+    if views := len(pinned_views(context)):
+        raise BufferError(f"{views} NumPy views of pinned memory are alive: delete them first")
+    run_queued_releases()
+    for release in context.survivors.copy():
+        release.run()
+    with suppress(CudaError):
+        context.backend.synchronize()
+        context.backend.pool_trim(context.backend.default_pool(context.device), 0)
+    context.backend.reset_primary_context(context.device)
+    context.retire()
+    this_thread.last_error = CudaErrorCode.Success

@@ -1,0 +1,140 @@
+"""The types of a kernel's parameters, and how arguments become their bytes."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cudart_py._checks import U64_MAX, boolean, integer, type_name
+from cudart_py._core import elements
+from cudart_py._core.context import Context
+from cudart_py._core.elements import Element, as_element, pack_value
+from cudart_py._core.owners import MemoryRange
+
+# The memory that a launch is handed, and whether the kernel may write it.
+Touched = list[tuple[MemoryRange, bool]]
+
+# The struct module range-checks these itself, which saves a call for each argument.
+_STRUCT_CODES: dict[object, str] = {
+    elements.u8: "B",
+    elements.u16: "H",
+    elements.u32: "I",
+    elements.u64: "Q",
+    elements.i8: "b",
+    elements.i16: "h",
+    elements.i32: "i",
+    elements.i64: "q",
+    elements.f32: "f",
+    elements.f64: "d",
+}
+
+
+@dataclass(frozen=True)
+class PointerType:
+    dtype: Element | None
+    const: bool
+
+    def __repr__(self) -> str:
+        pointee = self.dtype.name if self.dtype else None
+        return f"ptr({pointee}, const=True)" if self.const else f"ptr({pointee})"
+
+
+ParamType = PointerType | Element
+
+
+def ptr(dtype: Any, const: bool = False) -> PointerType:
+    """The type of a pointer parameter; ``ptr(None)`` is ``void*``.
+
+    ``const=True`` says that the kernel only reads. It then accepts read-only memory, and the race
+    check lets several streams use it at once.
+    """
+    return PointerType(None if dtype is None else as_element(dtype), boolean("const", const))
+
+
+def as_param_type(declared: Any) -> ParamType:
+    if declared is int or declared is float:  # NumPy would silently make them 64 bits wide
+        raise TypeError(f"{declared.__name__} has no width: declare, say, i32, u64 or f32")
+    return declared if isinstance(declared, PointerType) else as_element(declared)
+
+
+def param_size(param: ParamType) -> int:
+    return 8 if isinstance(param, PointerType) else param.itemsize
+
+
+def is_plain_number(param: ParamType) -> bool:
+    return not isinstance(param, PointerType) and param in _STRUCT_CODES
+
+
+def convert(param: ParamType, value: Any, context: Context, touched: Touched) -> int | bytes:
+    """An address for a pointer, and otherwise the value's bytes."""
+    if isinstance(param, PointerType):
+        return _pointer(param, value, context, touched)
+    if not param.numpy_dtype.fields or param is not as_element(param.numpy_dtype):
+        packed = param.pack(value)
+        if len(packed) != param.itemsize:
+            raise ValueError(f"{param.name}.pack gave {len(packed)} bytes, not {param.itemsize}")
+        return packed
+
+    def to_address(field: Any) -> Any:
+        # A struct does not say what is written. Counting it as read raises no false alarm.
+        is_memory = isinstance(field, MemoryRange)
+        return _pointer(_ANY_CONST, field, context, touched) if is_memory else field
+
+    return pack_value(param.numpy_dtype, value, "the struct", to_address)
+
+
+_ANY_CONST = PointerType(None, const=True)
+
+
+def _pointer(param: PointerType, value: Any, context: Context, touched: Touched) -> int:
+    if value is None:
+        return 0
+    if isinstance(value, int | np.integer):
+        return integer("the address", value, 0, U64_MAX)
+    if not isinstance(value, MemoryRange):
+        raise TypeError(
+            f"it must be a device slice, pinned memory, an address or None, not {type_name(value)}"
+        )
+    memory = value._memory
+    memory.check_open()
+    if param.dtype is not None and value._dtype is not param.dtype:
+        raise TypeError(f"it holds {value._dtype.name}; it must hold {param.dtype.name}")
+    if not param.const:
+        memory.check_writable("it")
+    touched.append((value, not param.const))
+    if memory.home is context or memory.context is None or not value._access(False).width:
+        return value._address
+    # Pinned memory has an alias on the device, and another device's memory may have one.
+    if alias := context.backend.pointer_attributes(value._address).devicePointer:
+        return alias
+    raise ValueError(
+        f"device {context.device} cannot reach it: copy it there, or enable peer access"
+    )
+
+
+class ArgumentBlock:
+    """A buffer for one launch's arguments, and the array of pointers that the driver takes."""
+
+    __slots__ = ("_pointers", "address", "buffer")
+
+    def __init__(self, params: Sequence[ParamType]) -> None:
+        *offsets, size = itertools.accumulate(map(param_size, params), initial=0)
+        self.buffer = ctypes.create_string_buffer(size)
+        start = ctypes.addressof(self.buffer)
+        self._pointers = (ctypes.c_void_p * len(params))(*(start + offset for offset in offsets))
+        self.address = ctypes.addressof(self._pointers)
+
+
+def argument_layout(params: Sequence[ParamType]) -> struct.Struct:
+    """Unpadded: the driver copies each argument to its place, so we need not know the ABI."""
+    codes = [
+        "Q" if isinstance(param, PointerType) else _STRUCT_CODES.get(param, f"{param.itemsize}s")
+        for param in params
+    ]
+    return struct.Struct("<" + "".join(codes))

@@ -1,0 +1,167 @@
+"""Copies and fills."""
+
+import ctypes
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cudart_py._checks import integer, member
+from cudart_py._core.elements import Element, as_element, u8
+from cudart_py._core.host_arrays import buffer_as_array, check_holds, pack_values
+from cudart_py._core.owners import Memory
+from cudart_py._core.streams import StreamState, drop_finished_holds, refuse_during_capture
+from cudart_py._errors import CudaErrorCode, cuda_error
+from cudart_py.memory._pinned import HostRegistration
+from cudart_py.slice import CudaSlice, DeviceSlice
+from cudart_py.stream import StreamLike, _resolve
+from cudart_py.sys import CudaMemoryCopyKind, CudaMemoryType
+
+_Kind = CudaMemoryCopyKind
+
+
+class Operand(NamedTuple):
+    value: Any  # a slice or a NumPy array
+    dtype: Element
+    address: int
+    nbytes: int
+    memory: Memory | None  # None for an array
+
+    @property
+    def is_on_device(self) -> bool:
+        return isinstance(self.value, DeviceSlice)
+
+
+def operand(name: str, value: Any, dtype: Element | None = None, writes: bool = False) -> Operand:
+    """Check one side of a transfer against the other side's element type, if that is known."""
+    if isinstance(value, CudaSlice):
+        if dtype is not None and value.dtype is not dtype:
+            if not isinstance(value, HostRegistration):  # which has only its array's dtype
+                raise TypeError(
+                    f"{name} holds {value.dtype.name}, and the other side {dtype.name}:"
+                    " transmute one of them"
+                )
+            check_holds(name, np.asarray(value._array), dtype)
+        if writes:
+            value._memory.check_writable(name)
+        return Operand(value, dtype or value.dtype, value._address, value.nbytes, value._memory)
+    array = buffer_as_array(name, value, writes)
+    dtype = dtype or as_element(array.dtype)
+    check_holds(name, array, dtype)
+    return Operand(array, dtype, array.ctypes.data, array.nbytes, None)
+
+
+def source_operand(name: str, value: Any, dtype: Element) -> Operand:
+    is_list = isinstance(value, list | tuple)
+    return operand(name, pack_values(value, dtype) if is_list else value, dtype)
+
+
+def _has_element_type(value: object) -> bool:
+    return isinstance(value, CudaSlice) and not isinstance(value, HostRegistration)
+
+
+def _checked_copy(dst: Any, src: Any, kind: _Kind) -> tuple[Operand, Operand, _Kind]:
+    wanted = member("kind", kind, _Kind)
+    src_leads = _has_element_type(src) and not _has_element_type(dst)
+    target = operand("dst", dst, src.dtype if src_leads else None, writes=True)
+    source = source_operand("src", src, target.dtype)
+    if target.nbytes != source.nbytes:
+        has, needs = (side.nbytes // target.dtype.itemsize for side in (target, source))
+        raise ValueError(f"dst has {has} elements; it must have {needs}, as src does")
+    if abs(target.address - source.address) < target.nbytes:
+        raise ValueError("dst and src overlap")
+    actual = _Kind(2 * source.is_on_device + target.is_on_device)
+    if wanted not in (actual, _Kind.Default):
+        message = f"kind is {wanted.name}, but these operands make a copy {actual.name}"
+        raise cuda_error(CudaErrorCode.ErrorInvalidMemcpyDirection, message)
+    return target, source, actual
+
+
+def _after_queueing(stream: StreamState, *operands: Operand) -> None:
+    stream.note(side.memory for side in operands if side.memory)
+    for side in operands:
+        if not side.is_on_device:
+            stream.hold(side.value)
+    drop_finished_holds()
+
+
+def _queue_copy(target: Operand, source: Operand, kind: _Kind, stream: StreamState) -> None:
+    if kind == _Kind.HostToHost:
+        refuse_during_capture("a copy from host to host")
+        stream.synchronize()
+        ctypes.memmove(target.address, source.address, target.nbytes)
+        return
+    if kind == _Kind.DeviceToDevice and any(
+        side.memory and side.memory.context is not stream.context for side in (target, source)
+    ):
+        kind = _Kind.Default  # the driver finds out which devices they are on
+    with stream.context as backend:
+        backend.copy(target.address, source.address, target.nbytes, kind, stream.handle)
+
+
+def memory_copy(dst: Any, src: Any) -> None:
+    """Copy on the default stream, and wait until the copy is complete.
+
+    Either side is a slice or an array; ``src`` may also be a list. They must agree in element type
+    and length, and must not overlap.
+    """
+    memory_copy_with_kind(dst, src, _Kind.Default)
+
+
+def memory_copy_with_kind(dst: Any, src: Any, kind: CudaMemoryCopyKind) -> None:
+    """As ``memory_copy``. A ``kind`` other than ``Default`` must agree with the operands."""
+    target, source, actual = _checked_copy(dst, src, kind)
+    refuse_during_capture("memory_copy")
+    if target.nbytes:
+        state = _resolve(None)
+        _queue_copy(target, source, actual, state)
+        # CUDA's own blocking copy may return early, and then races with non-blocking streams.
+        state.synchronize()
+
+
+def memory_copy_async(dst: Any, src: Any, stream: StreamLike = None) -> None:
+    """Queue a copy. Leave both sides alone until the stream has passed it.
+
+    Host operands are kept alive until then. Only pinned ones let the call return at once, and a
+    copy from host to host always waits for the stream.
+    """
+    memory_copy_with_kind_async(dst, src, _Kind.Default, stream)
+
+
+def memory_copy_with_kind_async(
+    dst: Any, src: Any, kind: CudaMemoryCopyKind, stream: StreamLike = None
+) -> None:
+    """As ``memory_copy_async``. A ``kind`` other than ``Default`` must agree with the operands."""
+    target, source, actual = _checked_copy(dst, src, kind)
+    state = _resolve(stream)
+    if target.nbytes:
+        _queue_copy(target, source, actual, state)
+        if actual != _Kind.HostToHost:
+            _after_queueing(state, target, source)
+
+
+def memory_set(dst: Any, value: int) -> None:
+    """Fill the ``u8`` slice ``dst`` on the default stream, and wait until that is complete."""
+    refuse_during_capture("memory_set")
+    memory_set_async(dst, value)
+    if len(dst):
+        _resolve(None).synchronize()
+
+
+def memory_set_async(dst: Any, value: int, stream: StreamLike = None) -> None:
+    """Queue a fill of the ``u8`` slice ``dst``, in device or pinned memory."""
+    target, byte = operand("dst", dst, writes=True), integer("value", value, 0, 255)
+    if target.dtype is not u8:
+        raise TypeError(f"dst holds {target.dtype.name}; it must be u8: pass dst.transmute(u8)")
+    state = _resolve(stream)
+    if not target.nbytes:
+        return
+    with state.context as backend:
+        address = target.address
+        if not target.is_on_device:
+            place = backend.pointer_attributes(address)
+            if place.type_ == CudaMemoryType.Unregistered:
+                message = "dst is pageable memory, which the device cannot fill: use NumPy"
+                raise cuda_error(CudaErrorCode.ErrorInvalidValue, message)
+            address = place.devicePointer
+        backend.fill(address, byte, target.nbytes, state.handle)
+    _after_queueing(state, target)

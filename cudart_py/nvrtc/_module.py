@@ -1,0 +1,268 @@
+"""A source of CUDA C++, its compiled images, and their copies in each context."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from cudart_py._checks import integer
+from cudart_py._compile.cache import compile_cached
+from cudart_py._compile.image import Compiler, Image, Source
+from cudart_py._compile.nvrtc import Nvrtc
+from cudart_py._core.context import Context, current_context
+from cudart_py._core.elements import u8
+from cudart_py._core.release import NotCopyable
+from cudart_py._errors import CompileError, CudaError, CudaErrorCode, cuda_error, keeping_last_error
+from cudart_py.execution import KernelFunction
+from cudart_py.execution._params import as_param_type
+from cudart_py.memory import memory_copy
+from cudart_py.memory._transfer import operand
+from cudart_py.nvrtc._text import Defines, Folders, checked_arch, checked_cpp_name, checked_source
+from cudart_py.slice import DeviceSlice
+
+
+@dataclass(eq=False)
+class _Built:
+    """One image, and its handle in each context. Unloading would wait for every kernel."""
+
+    image: Image
+    handles: dict[Context, int] = field(default_factory=dict)
+
+
+class Module(NotCopyable):
+    """CUDA C++ that is compiled when it is first needed, and cached on disk.
+
+    An image holds the kernels that were declared when it was compiled, and a later declaration
+    makes a further image with variables of its own. So declare a module's kernels together.
+    """
+
+    log: str
+    """What the compiler said last, warnings included."""
+
+    def __init__(self, source: Source) -> None:
+        if not isinstance(source, Source):
+            raise TypeError("make a module with Module.from_source() or Module.from_file()")
+        self.log = ""
+        self._source = source
+        self._declared: list[str] = []
+        self._built: dict[str, list[_Built]] = {}  # by the compiler's identity
+        self._images_naming: dict[tuple[str, str], Image] = {}  # by that and a symbol
+        self._lock = threading.Lock()  # held while compiling, and never in a driver call
+
+    @classmethod
+    def from_source(
+        cls,
+        source: str,
+        *,
+        name: str = "module.cu",
+        options: Sequence[str] = (),
+        include_dirs: Folders = (),
+        defines: Defines | None = None,
+    ) -> Self:
+        """``name`` labels the log, and ``options`` are NVRTC's. A define of None is a bare macro.
+
+        There are no system headers, so write ``unsigned long long`` for ``uint64_t``.
+        """
+        return cls(checked_source(source, name, options, include_dirs, defines))
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        options: Sequence[str] = (),
+        include_dirs: Folders = (),
+        defines: Defines | None = None,
+    ) -> Self:
+        """Read a UTF-8 file now. Its folder comes first among the include folders."""
+        file = Path(path)
+        label = file.name if name is None else name
+        try:
+            text = file.read_text("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{file} must be saved as UTF-8: {error}") from None
+        given = checked_source(text, label, options, include_dirs, defines)
+        return cls(
+            checked_source(text, label, options, [file.parent, *given.include_dirs], defines)
+        )
+
+    def kernel(self, name: str, *param_types: Any) -> KernelFunction:
+        """Declare a kernel by its C++ name, such as ``"fill<unsigned>"``. Compiles nothing.
+
+        A parameter's type is an element type, ``ptr(...)``, or a structured dtype for a struct.
+        """
+        params = [as_param_type(declared) for declared in param_types]
+        if checked_cpp_name("name", name) not in self._declared:
+            self._declared.append(name)
+        return KernelFunction(self, name, params)
+
+    def compile(self, arch: str | None = None) -> Self:
+        """Compile all that is declared, now: for the current device, or with NVRTC for ``arch``.
+
+        An ``arch`` such as ``"sm_90"`` needs no GPU.
+        """
+        compiler = _compiler(current_context()) if arch is None else Nvrtc(checked_arch(arch))
+        with self._lock:
+            missing = self._missing(compiler)
+            if missing or not self._built[compiler.identity]:
+                self._build(compiler, missing)
+        return self
+
+    def get_symbol_size(self, symbol: str) -> int:
+        """The bytes of a ``__constant__`` or ``__device__`` variable."""
+        return len(self._variables(symbol)[0])
+
+    def copy_to_symbol(self, symbol: str, src: Any, offset: int = 0) -> None:
+        """Copy the bytes of a slice or array into the current device's variable, and wait."""
+        source = _as_bytes("src", src, writes=False)
+        for variable in self._variables(symbol):
+            memory_copy(_part(variable, symbol, offset, len(source)), source)
+
+    def copy_from_symbol(self, dst: Any, symbol: str, offset: int = 0) -> None:
+        """Fill a slice or array with bytes of the current device's variable, and wait."""
+        target = _as_bytes("dst", dst, writes=True)
+        first, *others = (_part(v, symbol, offset, len(target)) for v in self._variables(symbol))
+        if any(not np.array_equal(first.to_numpy(), other.to_numpy()) for other in others):
+            raise ValueError(
+                f"{symbol} has different values in the images of {self._source.name}: declare all"
+                " its kernels before the first launch"
+            )
+        memory_copy(target, first)
+
+    # Compiling. All of this runs under the lock.
+
+    def _compile(
+        self, compiler: Compiler, kernels: Sequence[str], symbols: Sequence[str] = ()
+    ) -> Image:
+        try:
+            image = compile_cached(compiler, self._source, kernels, symbols)
+        except CompileError as error:
+            self.log = error.log
+            raise
+        self.log = image.log
+        return image
+
+    def _missing(self, compiler: Compiler) -> list[str]:
+        images = [built.image for built in self._built.setdefault(compiler.identity, [])]
+        return [name for name in self._declared if all(name not in i.kernels for i in images)]
+
+    def _build(
+        self, compiler: Compiler, kernels: Sequence[str], symbols: Sequence[str] = ()
+    ) -> _Built:
+        if self._uses_symbols(compiler):
+            raise ValueError(
+                f"{', '.join(kernels)} would not see the variables of {self._source.name}, which"
+                " are in use: declare every kernel before the first access to a symbol"
+            )
+        built = _Built(self._compile(compiler, kernels, symbols))
+        self._built[compiler.identity].append(built)
+        return built
+
+    def _built_with(self, compiler: Compiler, name: str) -> _Built:
+        missing = self._missing(compiler)
+        if name not in missing:
+            return next(b for b in self._built[compiler.identity] if name in b.image.kernels)
+        if len(missing) > 1:
+            with suppress(CompileError):  # one bad declaration must not break the others
+                return self._build(compiler, missing)
+        return self._build(compiler, [name])
+
+    def _image_naming(self, compiler: Compiler, symbol: str) -> Image:
+        """An image that tells the symbol's lowered name. Completes the module's images first."""
+        missing = [] if self._uses_symbols(compiler) else self._missing(compiler)
+        if missing or not self._built[compiler.identity]:
+            try:
+                return self._build(compiler, missing, [symbol]).image
+            except CompileError:
+                self._compile(compiler, [])  # raises if the source itself is at fault
+                self._build(compiler, [name for name in missing if self._compiles(compiler, name)])
+        try:
+            return self._compile(compiler, [], [symbol])
+        except CompileError:
+            raise self._no_symbol(symbol) from None
+
+    def _uses_symbols(self, compiler: Compiler) -> bool:
+        return any(identity == compiler.identity for identity, _ in self._images_naming)
+
+    def _compiles(self, compiler: Compiler, name: str) -> bool:
+        with suppress(CompileError):
+            return bool(self._compile(compiler, [name]))
+        return False
+
+    # Loading
+
+    def _no_symbol(self, symbol: str, detail: str = "") -> CudaError:
+        message = f"{self._source.name} has no device variable {symbol}{detail}"
+        return cuda_error(CudaErrorCode.ErrorInvalidSymbol, message)
+
+    def _load(self, context: Context, built: _Built) -> int:
+        if context not in built.handles:
+            handle = None
+            with keeping_last_error(), suppress(CudaError):
+                handle = context.backend.module_load(built.image)
+            if handle is None:  # the cache's entry may be at fault
+                names = list(built.image.kernels), list(built.image.symbols)
+                built.image = compile_cached(_compiler(context), self._source, *names, refresh=True)
+                handle = context.backend.module_load(built.image)
+            built.handles.setdefault(context, handle)  # of two racing threads, the first wins
+        return built.handles[context]
+
+    def _function(self, context: Context, name: str) -> Any:
+        compiler = _compiler(context)
+        with self._lock:
+            built = self._built_with(compiler, name)
+        return context.backend.module_function(
+            self._load(context, built), built.image.kernels[name]
+        )
+
+    def _variables(self, symbol: str) -> list[DeviceSlice]:
+        """The symbol's bytes in each image."""
+        checked_cpp_name("symbol", symbol)
+        context = current_context()
+        compiler = _compiler(context)
+        key = compiler.identity, symbol
+        with self._lock:
+            if key not in self._images_naming:
+                self._images_naming[key] = self._image_naming(compiler, symbol)
+        variables = []
+        for built in self._built[compiler.identity]:
+            handle = self._load(context, built)
+            try:
+                place = context.backend.module_variable(handle, self._images_naming[key], symbol)
+            except CudaError as error:
+                if error.code != CudaErrorCode.ErrorSymbolNotFound:
+                    raise
+                raise self._no_symbol(symbol, f" ({error.args[1]})") from None
+            variables.append(DeviceSlice.from_raw_parts(u8, *place))
+        return variables
+
+    def __repr__(self) -> str:
+        return f"<Module {self._source.name}>"
+
+
+def _compiler(context: Context) -> Compiler:
+    if _compiler not in context.state:
+        context.state[_compiler] = context.backend.compiler(context.device)
+    return context.state[_compiler]  # type: ignore[no-any-return]
+
+
+def _as_bytes(name: str, value: Any, writes: bool) -> Any:
+    checked = operand(name, value, writes=writes)
+    if checked.is_on_device:
+        return value.transmute(u8)
+    return np.asarray(checked.value).reshape(-1).view(np.uint8)
+
+
+def _part(variable: DeviceSlice, symbol: str, offset: int, nbytes: int) -> DeviceSlice:
+    start = integer("offset", offset)
+    if start + nbytes > len(variable):
+        raise ValueError(f"{nbytes} bytes from {start} on do not fit {symbol}'s {len(variable)}")
+    return variable[start : start + nbytes]
