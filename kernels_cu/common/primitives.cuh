@@ -1,0 +1,187 @@
+// All the inline PTX of the project. Each primitive is defined twice: in namespace `plain` as C++,
+// which states its meaning and runs on the host back end, and in namespace `ptx` for the GPU. A
+// GPU test compares the two.
+#pragma once
+
+#include "common/base.cuh"
+
+// The signed 96-bit integer w0 + w1 * 2^32 + w2 * 2^64, in two's complement.
+struct Int96 {
+  u32 w0, w1, w2;
+};
+
+struct Int128 {
+  u32 w0, w1, w2, w3;
+};
+
+namespace plain {
+
+// As join(), but hidden from the optimizer, which would take the halves apart again.
+DEVICE_FN u64 pack(u32 low, u32 high) { return join(low, high); }
+
+DEVICE_FN u32 add_with_carry(u32 a, u32 b, bool carry_in, bool& carry_out) {
+  const u64 sum = (u64)a + b + carry_in;
+  carry_out = high(sum);
+  return low(sum);
+}
+
+// a * b + addend + carry_in
+DEVICE_FN u64 mul_add_with_carry(u32 a, u32 b, u64 addend, bool carry_in, bool& carry_out) {
+  const u64 sum = (u64)a * b + carry_in + addend;
+  carry_out = sum < addend;
+  return sum;
+}
+
+DEVICE_FN u64 mul_wide(u32 a, u32 b) { return (u64)a * b; }
+
+DEVICE_FN Int96 add96(Int96 x, Int96 y) {
+  const u64 sum = join(x.w0, x.w1) + join(y.w0, y.w1);
+  return {low(sum), high(sum), x.w2 + y.w2 + (sum < join(x.w0, x.w1))};
+}
+
+DEVICE_FN Int96 sub96(Int96 x, Int96 y) {
+  const u64 difference = join(x.w0, x.w1) - join(y.w0, y.w1);
+  return {low(difference), high(difference), x.w2 - y.w2 - (difference > join(x.w0, x.w1))};
+}
+
+// Some 64-bit word that is congruent to x modulo 2^64 - 2^32 + 1, for 0 <= x < 2^95.
+// 2^64 = 2^32 - 1, so w2 is added to w1 and taken from w0, and so is the carry of that sum. What
+// is added to the high word covers the borrow of the low one.
+DEVICE_FN u64 narrow(Int96 x) {
+  const u32 sum = x.w1 + x.w2, carry = sum < x.w2;
+  return join(x.w0, sum + carry) - (x.w2 + carry);
+}
+
+// x * y + 2^96, which fits for y <= 2^64 - 2^32.
+DEVICE_FN Int128 biased_product(u64 x, u64 y) {
+  const u64 bottom = x * y, top = __umul64hi(x, y);
+  return {low(bottom), high(bottom), low(top), high(top) + 1};
+}
+
+// Adds 1. Whoever then reads the sum with load_acquire also sees the writes that came before.
+DEVICE_FN void increment_release(u32* counter) {
+  __threadfence();
+  atomicAdd(counter, 1u);
+}
+
+DEVICE_FN u32 load_acquire(const u32* counter) {
+  const u32 value = *(const volatile u32*)counter;
+  __threadfence();
+  return value;
+}
+
+}  // namespace plain
+
+#ifdef __CUDA_ARCH__
+// Carries travel as bools. ptxas turns the conversions into predicates, so each of the adding and
+// multiplying primitives is one instruction and `!carry` is free. A subc must never follow an
+// add.cc: it would get the raw carry, not a borrow.
+namespace ptx {
+
+DEVICE_FN u64 pack(u32 low, u32 high) {
+  u64 word;
+  asm("mov.b64 %0, {%1, %2};" : "=l"(word) : "r"(low), "r"(high));
+  return word;
+}
+
+DEVICE_FN u32 add_with_carry(u32 a, u32 b, bool carry_in, bool& carry_out) {
+  u32 sum, carry;
+  asm("{ .reg .u32 t;"
+      "  add.cc.u32 t, %4, 0xffffffff;"
+      "  addc.cc.u32 %0, %2, %3;"
+      "  addc.u32 %1, 0, 0; }"
+      : "=r"(sum), "=r"(carry)
+      : "r"(a), "r"(b), "r"(carry_in ? 1u : 0u));
+  carry_out = carry != 0;
+  return sum;
+}
+
+// Not mad.wide, which ptxas splits into three instructions when the addend is a constant.
+DEVICE_FN u64 mul_add_with_carry(u32 a, u32 b, u64 addend, bool carry_in, bool& carry_out) {
+  u32 bottom, top, carry;
+  asm("{ .reg .u32 t;"
+      "  add.cc.u32 t, %7, 0xffffffff;"
+      "  madc.lo.cc.u32 %0, %3, %4, %5;"
+      "  madc.hi.cc.u32 %1, %3, %4, %6;"
+      "  addc.u32 %2, 0, 0; }"
+      : "=&r"(bottom), "=r"(top), "=r"(carry)
+      : "r"(a), "r"(b), "r"(low(addend)), "r"(high(addend)), "r"(carry_in ? 1u : 0u));
+  carry_out = carry != 0;
+  return pack(bottom, top);
+}
+
+DEVICE_FN u64 mul_wide(u32 a, u32 b) {
+  u64 product;
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+}
+
+DEVICE_FN Int96 add96(Int96 x, Int96 y) {
+  Int96 sum;
+  asm("add.cc.u32 %0, %3, %6; addc.cc.u32 %1, %4, %7; addc.u32 %2, %5, %8;"
+      : "=&r"(sum.w0), "=&r"(sum.w1), "=r"(sum.w2)
+      : "r"(x.w0), "r"(x.w1), "r"(x.w2), "r"(y.w0), "r"(y.w1), "r"(y.w2));
+  return sum;
+}
+
+DEVICE_FN Int96 sub96(Int96 x, Int96 y) {
+  Int96 difference;
+  asm("sub.cc.u32 %0, %3, %6; subc.cc.u32 %1, %4, %7; subc.u32 %2, %5, %8;"
+      : "=&r"(difference.w0), "=&r"(difference.w1), "=r"(difference.w2)
+      : "r"(x.w0), "r"(x.w1), "r"(x.w2), "r"(y.w0), "r"(y.w1), "r"(y.w2));
+  return difference;
+}
+
+DEVICE_FN u64 narrow(Int96 x) {
+  asm("add.cc.u32 %1, %1, %2; addc.u32 %2, %2, 0; addc.u32 %1, %1, 0;"
+      "sub.cc.u32 %0, %0, %2; subc.u32 %1, %1, 0;"
+      : "+r"(x.w0), "+r"(x.w1), "+r"(x.w2));
+  return join(x.w0, x.w1);
+}
+
+DEVICE_FN Int128 biased_product(u64 x, u64 y) {
+  Int128 product;
+  asm("{ .reg .u64 bottom, middle; .reg .u32 m0, m1, top;"
+      "  mul.wide.u32 bottom, %4, %6; mov.b64 {%0, %1}, bottom;"
+      "  mul.wide.u32 middle, %4, %7; mov.b64 {m0, m1}, middle;"
+      "  mad.lo.cc.u32 m0, %5, %6, m0; madc.hi.cc.u32 m1, %5, %6, m1; addc.u32 top, 1, 0;"
+      "  add.cc.u32 %1, %1, m0; madc.lo.cc.u32 %2, %5, %7, m1; madc.hi.u32 %3, %5, %7, top; }"
+      : "=&r"(product.w0), "=&r"(product.w1), "=&r"(product.w2), "=&r"(product.w3)
+      : "r"(low(x)), "r"(high(x)), "r"(low(y)), "r"(high(y)));
+  return product;
+}
+
+DEVICE_FN void increment_release(u32* counter) {
+  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+DEVICE_FN u32 load_acquire(const u32* counter) {
+  u32 value;
+  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+  return value;
+}
+
+}  // namespace ptx
+using namespace ptx;
+#else
+using namespace plain;
+#endif
+
+DEVICE_FN Int96 operator+(Int96 x, Int96 y) { return add96(x, y); }
+DEVICE_FN Int96 operator-(Int96 x, Int96 y) { return sub96(x, y); }
+
+// x * 2^bits for bits < 32, if that fits.
+DEVICE_FN Int96 operator<<(Int96 x, u32 bits) {
+  return {x.w0 << bits, __funnelshift_l(x.w0, x.w1, bits), __funnelshift_l(x.w1, x.w2, bits)};
+}
+
+// For the last word of a sum, whose carry is known to be 0 or is not wanted.
+DEVICE_FN u32 add_with_carry_in(u32 a, u32 b, bool carry_in) {
+  bool unused;
+  return add_with_carry(a, b, carry_in, unused);
+}
+
+DEVICE_FN u64 mul_add(u32 a, u32 b, u64 addend, bool carry_in = false) {
+  bool unused;
+  return mul_add_with_carry(a, b, addend, carry_in, unused);
+}

@@ -1,0 +1,98 @@
+// The Goldilocks field, p = 2^64 - 2^32 + 1.
+//
+// In all the field headers f = 2^32, so p = f^2 - f + 1, f^2 = f - 1 and f^3 = -1 (mod p).
+// A BF is any 64-bit word, reduced or not: every operation takes any word and returns some word of
+// the right residue. A kernel calls canonical() once, when it stores a result.
+#pragma once
+
+#include "common/primitives.cuh"
+
+constexpr u64 F = 1ull << 32;
+constexpr u64 P = 0xffffffff00000001;
+
+struct BF {
+  u64 word;
+};
+
+// The word below p. One subtraction is enough, since 2^64 < 2p.
+DEVICE_FN BF canonical(BF x) { return {x.word >= P ? x.word - P : x.word}; }
+
+DEVICE_FN bool operator==(BF a, BF b) { return canonical(a).word == canonical(b).word; }
+
+DEVICE_FN Int96 widen(BF x) { return {low(x.word), high(x.word), 0}; }
+
+// n * p, for 0 < n < 2^31. Adding it makes a value positive and keeps its residue.
+DEVICE_FN Int96 multiple_of_p(u32 n) { return {n, 0u - n, n - 1}; }
+
+// For 0 <= x < 2^95.
+DEVICE_FN BF reduce(Int96 x) { return {narrow(x)}; }
+
+DEVICE_FN BF operator+(BF a, BF b) { return reduce(widen(a) + widen(b)); }
+DEVICE_FN BF operator-(BF a, BF b) { return reduce(widen(a) + multiple_of_p(2) - widen(b)); }
+DEVICE_FN BF operator-(BF a) { return BF{0} - a; }
+
+// The last step of a reduction: w + z f + u f^2 as one word, for z <= f, given z + u = s + e f.
+// As f^2 = f - 1, that is (w - u - e) + (s + e) f, and it always lies in [0, 2^64):
+//   e = 0: a borrow needs u >= 1, and then s >= 1.
+//   e = 1: s + e >= 1 covers a borrow; s = f - 1 needs u = f - 1, and then w - u - e does borrow.
+DEVICE_FN BF finish_reduction(u32 w, u32 u, u32 s, bool e) {
+  bool no_borrow;
+  const u32 bottom = add_with_carry(w, ~u, !e, no_borrow);
+  // ptxas fuses these two into one addition with two carries.
+  return {pack(bottom, add_with_carry_in(add_with_carry_in(s, 0, e), ~0u, no_borrow))};
+}
+
+// In constant memory, so that it stays in a uniform register.
+__constant__ u64 PRODUCT_BIAS = F - 2;
+
+// 4 wide multiplications and 6 additions, with no branch and no rare case.
+//
+// The product is bottom + (middle + middle_carry f^2) f + top f^2. What has the weight f^3 = -1 is
+// subtracted by adding its complement. Those complements add f + 1 in all, which
+// PRODUCT_BIAS * f = p - (f + 1) cancels. Neither a0 b1 + PRODUCT_BIAS nor a0 b0 + 1 overflows.
+DEVICE_FN BF operator*(BF a, BF b) {
+  const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
+  bool middle_carry, z_carry, u_carry, w_carry, s_carry;
+  const u64 middle = mul_add_with_carry(a1, b0, mul_add(a0, b1, PRODUCT_BIAS), false, middle_carry);
+  const u64 top = mul_wide(a1, b1);
+  const u64 bottom = mul_add(a0, b0, 0, !middle_carry);
+  const u32 z = add_with_carry(high(bottom), low(middle), false, z_carry);   // weight f
+  const u32 u = add_with_carry(low(top), high(middle), z_carry, u_carry);    // weight f^2
+  const u32 w = add_with_carry(low(bottom), ~high(top), !u_carry, w_carry);  // weight 1
+  const u32 s = add_with_carry(z, u, w_carry, s_carry);
+  return finish_reduction(w, u, s, s_carry);
+}
+
+template <class Field>
+DEVICE_FN Field power(Field base, u64 exponent) {
+  Field result = {1};
+  ROLLED for (; exponent; exponent >>= 1) {
+    if (exponent & 1) result = result * base;
+    base = base * base;
+  }
+  return result;
+}
+
+// x^(2^count)
+DEVICE_FN BF square_repeatedly(BF x, int count) {
+  ROLLED for (int i = 0; i < count; i++) x = x * x;
+  return x;
+}
+
+// x^(p - 2), which is 0 for 0. In binary p - 2 is 31 ones, a zero and 32 ones.
+DEVICE_FN BF inverse(BF x) {
+  // ones_k = x^(2^k - 1)
+  const BF ones_2 = x * x * x;
+  const BF ones_3 = ones_2 * ones_2 * x;
+  const BF ones_6 = square_repeatedly(ones_3, 3) * ones_3;
+  const BF ones_12 = square_repeatedly(ones_6, 6) * ones_6;
+  const BF ones_24 = square_repeatedly(ones_12, 12) * ones_12;
+  const BF ones_30 = square_repeatedly(ones_24, 6) * ones_6;
+  const BF ones_31 = ones_30 * ones_30 * x;
+  const BF all_but_last = square_repeatedly(ones_31, 32) * ones_31;
+  return all_but_last * all_but_last * x;
+}
+
+// Loads and stores that say how long the line is worth caching.
+DEVICE_FN BF load_past_l1(const BF* address) { return {__ldcg(&address->word)}; }
+DEVICE_FN void store_evict_first(BF* address, BF value) { __stcs(&address->word, value.word); }

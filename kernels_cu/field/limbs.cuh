@@ -1,0 +1,84 @@
+// Goldilocks values as two limbs that never carry, for linear maps with small coefficients.
+//
+// A limb is an integer n below 2^53. Its bits, read as a double, are the subnormal n * 2^-1074. So
+// where FP64 is fast, that unit shifts and adds limbs exactly, in one instruction and with no
+// conversion, beside the integer units that multiply.
+//
+// Some functions add a constant bias to keep limbs positive. The caller cancels it.
+#pragma once
+
+#include "common/tuning.cuh"
+#include "field/goldilocks.cuh"
+
+#if HAS_FAST_FP64
+typedef double Limb;
+DEVICE_FN Limb to_limb(u64 n) { return __longlong_as_double(n); }
+DEVICE_FN u64 to_integer(Limb x) { return __double_as_longlong(x); }
+DEVICE_FN Limb shift_add(Limb a, int bits, Limb b) {
+  return bits ? __fma_rn(a, 1 << bits, b) : __dadd_rn(a, b);
+}
+#else
+typedef u64 Limb;
+DEVICE_FN Limb to_limb(u64 n) { return n; }
+DEVICE_FN u64 to_integer(Limb x) { return x; }
+DEVICE_FN Limb shift_add(Limb a, int bits, Limb b) {
+#ifdef CUDART_PY_HOST
+  assert(a >> (53 - bits) == 0 && ((a << bits) + b) >> 53 == 0);  // what FP64 relies on
+#endif
+  return (a << bits) + b;
+}
+#endif
+
+// The value l0 + l1 f.
+struct Limbs {
+  Limb l0, l1;
+};
+
+// (x << bits) + y
+DEVICE_FN Limbs shift_add(Limbs x, int bits, Limbs y) {
+  return {shift_add(x.l0, bits, y.l0), shift_add(x.l1, bits, y.l1)};
+}
+DEVICE_FN Limbs operator+(Limbs x, Limbs y) { return shift_add(x, 0, y); }
+
+DEVICE_FN Limbs split(BF x) { return {to_limb(low(x.word)), to_limb(high(x.word))}; }
+
+// 4 additions. The two high halves sum to less than 2^22, so a carry leaves a small sum.
+DEVICE_FN BF reduce(Limbs x) {
+  const u64 l0 = to_integer(x.l0), l1 = to_integer(x.l1);
+  bool carry;
+  const u32 sum = add_with_carry(low(l1), high(l0) + high(l1), false, carry);
+  return finish_reduction(low(l0), high(l1), sum, carry);
+}
+
+constexpr u64 SHRINK_BIAS = F;
+
+// x + SHRINK_BIAS, with limbs below 2^33.
+DEVICE_FN Limbs shrink(Limbs x) {
+  const u64 l0 = to_integer(x.l0), l1 = to_integer(x.l1);
+  return {to_limb(pack(low(l0), 1) - pack(high(l1), 0)),
+          to_limb(pack(low(l1), 0) + pack(high(l0), 0) + pack(high(l1), 0))};
+}
+
+// (x << bits) + y + SHRINK_BIAS with limbs below 2^34, for limbs of x << bits below 2^63 and
+// limbs of y below 2^33.
+DEVICE_FN Limbs shift_add_shrink(Limbs x, int bits, Limbs y) {
+  const u64 l0 = to_integer(x.l0) << bits, l1 = to_integer(x.l1) << bits;
+  return {to_limb(to_integer(y.l0) + pack(low(l0), 1) - pack(high(l1), 0)),
+          to_limb(to_integer(y.l1) + pack(low(l1), 0) + pack(high(l0) + high(l1), 0))};
+}
+
+constexpr u64 LIMB_PRODUCT_BIAS = 2 * F;
+
+// a * b + addend + LIMB_PRODUCT_BIAS, with limbs below 3 f. Any words will do, and the addend is
+// free: the sum is below 2^128, so its top word v fits.
+DEVICE_FN Limbs product_as_limbs(BF a, BF b, u64 addend) {
+  const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
+  bool middle_carry, bottom_carry, u_carry;
+  const u64 middle = mul_add_with_carry(a1, b0, mul_wide(a0, b1), false, middle_carry);
+  const u64 top = mul_wide(a1, b1);
+  const u64 bottom = mul_add_with_carry(a0, b0, addend, false, bottom_carry);
+  const u32 u = add_with_carry(low(top), high(middle), bottom_carry, u_carry);  // weight f^2
+  const u32 v = add_with_carry_in(add_with_carry_in(high(top), 0, middle_carry), 0, u_carry);
+  return {to_limb(pack(low(bottom), 2) - pack(u, 0) - pack(v, 0)),
+          to_limb(pack(high(bottom), 0) + pack(low(middle), 0) + pack(u, 0))};
+}

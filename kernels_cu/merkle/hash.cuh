@@ -1,0 +1,85 @@
+// Hashes the leaves and nodes of Merkle trees, with any sponge over Goldilocks.
+//
+// A list of n digests is a matrix of stride n: word e of digest i lies at e * n + i. So
+// neighbouring threads read and write neighbouring words.
+#pragma once
+
+#include "field/goldilocks.cuh"
+
+// About 90 registers a thread. On an H100 a cap of 80 costs 2%, and one of 64 costs 10%.
+constexpr int HASH_THREADS = 128, HASH_BLOCKS_PER_MULTIPROCESSOR = 4;
+
+// One thread for each of `count` leaves. `values` has columns of count << log_rows rows, and a
+// leaf's message is its 2^log_rows rows, column by column: `length` words in all.
+template <class Sponge>
+__global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
+    hash_leaves(const BF* values, BF* results, u64 count, u64 length, u32 log_rows,
+                bool load_intermediate, bool store_intermediate) {
+  const u64 leaf = thread_number();
+  if (leaf >= count) return;
+  Sponge sponge;
+  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) {
+    const BF kept = load_intermediate ? results[e * count + leaf] : BF{0};
+    sponge.set_capacity(e, kept);
+    if (length == 0) results[e * count + leaf] = canonical(kept);
+  }
+  if (length == 0) return;
+
+  const u32 last_row = (1u << log_rows) - 1;
+  const u64 to_next_column = (count << log_rows) - last_row;
+  const BF* next = values + (leaf << log_rows);
+  u32 taken = 0;
+  sponge.absorb(length, [&](int) {
+    const BF word = *next;
+    next += (++taken & last_row) ? 1 : to_next_column;
+    return word;
+  });
+  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) results[e * count + leaf] =
+      store_intermediate ? sponge.capacity(e) : sponge.digest(e);
+}
+
+// Word w of the two children of `node`, in a list of 2 * count digests.
+template <int CAPACITY>
+DEVICE_FN BF child_word(const BF* children, u64 count, u64 node, u32 w) {
+  return children[w % CAPACITY * 2 * count + 2 * node + w / CAPACITY];
+}
+
+// One thread for each of `count` nodes.
+template <class Sponge>
+__global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
+    hash_nodes(const BF* children, BF* results, u64 count) {
+  const u64 node = thread_number();
+  if (node >= count) return;
+  Sponge sponge;
+  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) sponge.set_capacity(e, {0});
+  sponge.absorb(Sponge::RATE,
+                [&](int w) { return child_word<Sponge::CAPACITY>(children, count, node, w); });
+  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) results[e * count + node] = sponge.digest(e);
+}
+
+// Half a warp for each node, and up to 4 layers of count, count / 2, ... nodes, which are written
+// one after another. A block hashes a subtree of 8, 4, 2 and 1 nodes, and passes each layer to
+// the next in shared memory. With more than one layer, `count` is a power of two.
+template <class Permutation>
+__global__ void __launch_bounds__(HASH_THREADS)
+    hash_node_layers(const BF* children, BF* results, u64 count, u32 layers) {
+  constexpr int CAPACITY = 4, NODES = HASH_THREADS / Permutation::THREADS;
+  __shared__ BF digests[2][NODES * CAPACITY];  // alternating, so one barrier a layer is enough
+  const Permutation permute;
+  const u32 own = threadIdx.x / Permutation::THREADS, lane = permute.lane;
+  ROLLED for (u32 layer = 0; layer < layers; layer++, results += CAPACITY * count, count /= 2) {
+    const u32 nodes = NODES >> layer;
+    const u64 node = (u64)blockIdx.x * nodes + own;
+    const bool has_node = own < nodes && node < count;
+    if (__any_sync(FULL_WARP, has_node)) {
+      BF x = {0};
+      if (has_node && lane < 2 * CAPACITY)
+        x = layer ? digests[(layer - 1) % 2][2 * CAPACITY * own + lane]
+                  : child_word<CAPACITY>(children, count, node, lane);
+      x = canonical(permute(x));
+      if (has_node && lane < CAPACITY)
+        results[lane * count + node] = digests[layer % 2][CAPACITY * own + lane] = x;
+    }
+    __syncthreads();
+  }
+}

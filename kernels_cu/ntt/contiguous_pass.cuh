@@ -1,0 +1,170 @@
+// The three rounds on the lowest 12 bits of the index: a block transforms one tile of 4096
+// consecutive elements.
+//
+// Shared memory holds the tile as 256 lines of 16 elements. A thread's number is two of the three
+// digits, and its registers run over the third:
+//
+//   round on digit 2: thread (digit 1, digit 0), with coalesced access to global memory
+//   round on digit 1: thread (digit 2, digit 0)
+//   round on digit 0: thread (digit 2, digit 1), which owns one line
+//
+// Only the exchange between the rounds on digits 2 and 1 leaves the warp. A transform smaller than
+// a tile has fewer bits in its upper digits, and the rest of them number its columns.
+#pragma once
+
+#include "ntt/round.cuh"
+#include "ntt/tables.cuh"
+
+namespace ntt {
+
+// Two words of padding keep 16-byte accesses to whole lines free of bank conflicts.
+constexpr int LINE = 18;
+
+struct __align__(16) SharedTile {
+  BF data[256 * LINE];
+  BF outer[256], inner[256];  // this tile's twiddles, with the shift and the scale multiplied in
+};
+
+// What a tile is multiplied by.
+struct TileFactors {
+  const Twiddles* twiddles;
+  u32 tile;  // its number in the segment
+  const ShiftPowers* shift;
+  const Weights* weights;
+  BF scale;  // the same for all its elements; includes a factor f for each divide_by_f
+};
+
+// A tile that is one run of a column.
+struct WholeTile {
+  static constexpr bool IS_SMALL = false;
+  static constexpr int log_n = TILE_BITS;
+  BF* start;
+
+  DEVICE_FN BF load(u32 base, u32 step) const { return load_past_l1(start + base + step); }
+  // A result that no later pass reads should not push unfinished tiles out of L2.
+  DEVICE_FN void store(u32 base, u32 step, BF value, bool is_final) const {
+    is_final ? store_evict_first(start + base + step, value)
+             : void(start[base + (u64)step] = value);
+  }
+};
+
+// A tile that gathers several whole columns. The last one may run out of them.
+struct SmallColumns {
+  static constexpr bool IS_SMALL = true;
+  int log_n;
+  BF* first_column;
+  u64 stride, columns;
+
+  DEVICE_FN BF* find(u32 place) const {
+    const u32 column = place >> log_n, row = place - (column << log_n);
+    return column < columns ? first_column + column * stride + row : nullptr;
+  }
+  DEVICE_FN BF load(u32 base, u32 step) const {
+    const BF* address = find(base + step);
+    return address ? *address : BF{0};
+  }
+  DEVICE_FN void store(u32 base, u32 step, BF value, bool) const {
+    if (BF* address = find(base + step)) *address = value;
+  }
+};
+
+// Calls visit(place, step, shared word) for this thread's share of its warp's 32 lines, in an
+// order that is coalesced in global memory.
+template <class Visit>
+DEVICE_FN void for_warps_lines(SharedTile& shared, Visit visit) {
+  const u32 place = threadIdx.x / 32 * 512 + threadIdx.x % 32;
+  BF* word = shared.data + place / 16 * LINE + place % 16;
+  UNROLL for (int i = 0; i < 16; i++) visit(place, 32 * i, word[2 * i * LINE]);
+}
+
+// Natural order in, bit-reversed order out, canonical. This pass always comes last.
+template <class Flow, bool SHIFTED, bool WEIGHTED, class Tile>
+DEVICE_FN void contiguous_from_natural(Tile src, Tile dst, TileFactors factors,
+                                       SharedTile& shared) {
+  const u32 t = threadIdx.x, upper = t / 16, lower = t % 16;
+  BF values[16], twiddles[16];
+  BF outer = factors.twiddles->tiles[factors.tile].outer[t];
+  BF inner = factors.twiddles->tiles[factors.tile].inner[t];
+  load_each<Flow>(values, [&](int i) { return src.load(t, 256 * i); });
+  if (SHIFTED) {
+    outer = outer * factors.shift->outer[t];
+    inner = canonical(inner * factors.shift->inner[t / 32 * 2 + t % 2]);
+  }
+  shared.outer[t] = canonical(outer * factors.scale), shared.inner[t] = inner;
+  __syncwarp();
+
+  BF* own = shared.data + upper * LINE + lower;
+  load_pairs<2>(twiddles, shared.outer + 16 * upper);
+  round_of<Flow, Tile::IS_SMALL, Twiddled::ALL>(
+      src.log_n - 8, values, twiddles, [&](int i, Int96 y) { own[i * 16 * LINE] = reduce(y); });
+  load_pairs<512>(twiddles, factors.twiddles->middle + 2 * t);
+  __syncthreads();
+
+  own = shared.data + upper * 16 * LINE + lower;
+  load_each<Flow>(values, [&](int i) { return own[i * LINE]; });
+  round_of<Flow, Tile::IS_SMALL, Twiddled::ALL>(src.log_n - 4, values, twiddles,
+                                                [&](int i, Int96 y) { own[i * LINE] = reduce(y); });
+  __syncwarp();
+
+  own = shared.data + t * LINE;
+  BF results[16];
+  load_pairs<2>(values, own);
+  load_pairs<32>(twiddles, shared.inner + 2 * lower);
+  round_of<Flow, Tile::IS_SMALL, Twiddled::ALL_BUT_FIRST>(
+      src.log_n, values, twiddles, [&](int i, Int96 y) { results[i] = divide_by_f(y); });
+  if (WEIGHTED) {
+    load_pairs<512>(twiddles, factors.weights->places + 2 * t);
+    UNROLL for (int i = 0; i < 16; i++) results[i] = canonical(results[i] * twiddles[i]);
+  }
+  UNROLL for (int i = 0; i < 16; i += 2) *
+      (ulonglong2*)(own + i) = {results[i].word, results[i + 1].word};
+  __syncwarp();
+
+  for_warps_lines(shared,
+                  [&](u32 place, u32 step, BF word) { dst.store(place, step, word, true); });
+}
+
+// Bit-reversed order in, natural order out. This pass always comes first. Unless it IS_ONLY one,
+// its results are unreduced, and the strided pass applies their outer twiddles.
+template <class Flow, bool SHIFTED, bool WEIGHTED, bool IS_ONLY, class Tile>
+DEVICE_FN void contiguous_from_reversed(Tile src, Tile dst, TileFactors factors,
+                                        SharedTile& shared) {
+  const u32 t = threadIdx.x, upper = t / 16, lower = t % 16;
+  BF values[16], twiddles[16];
+  BF inner = factors.twiddles->tiles[factors.tile].inner[t];
+  for_warps_lines(shared, [&](u32 place, u32 step, BF& word) { word = src.load(place, step); });
+  if (SHIFTED) inner = inner * factors.shift->inner[t / 2 % 16];
+  shared.inner[t] = canonical(inner * factors.scale);
+  if (WEIGHTED) load_pairs<512>(twiddles, factors.weights->places + 2 * t);
+  __syncthreads();  // every warp reads all of shared.inner
+
+  BF* own = shared.data + t * LINE;
+  BF results[16];
+  load_pairs<2>(values, own);
+  round_of<Flow, Tile::IS_SMALL, WEIGHTED ? Twiddled::ALL : Twiddled::NONE>(
+      src.log_n, values, twiddles, [&](int i, Int96 y) { results[i] = reduce(y); });
+  UNROLL for (int i = 0; i < 16; i += 2) *
+      (ulonglong2*)(own + i) = {results[i].word, results[i + 1].word};
+  __syncwarp();
+
+  own = shared.data + upper * 16 * LINE + lower;
+  load_each<Flow>(values, [&](int i) { return own[i * LINE]; });
+  load_pairs<32>(twiddles, shared.inner + 2 * lower);
+  round_of<Flow, Tile::IS_SMALL, Twiddled::ALL>(src.log_n - 4, values, twiddles,
+                                                [&](int i, Int96 y) { own[i * LINE] = reduce(y); });
+  load_pairs<512>(twiddles, factors.twiddles->middle + 2 * t);
+  __syncthreads();
+
+  own = shared.data + upper * LINE + lower;
+  load_each<Flow>(values, [&](int i) { return own[i * 16 * LINE]; });
+  round_of<Flow, Tile::IS_SMALL, Twiddled::ALL_BUT_FIRST>(
+      src.log_n - 8, values, twiddles,
+      [&](int i, Int96 y) { results[i] = IS_ONLY ? divide_by_f(y) : reduce(y); });
+  UNROLL for (int i = 0; i < 16; i++) {
+    if (IS_ONLY && SHIFTED)
+      results[i] = canonical(results[i] * factors.shift->outer[16 * upper + i]);
+    dst.store(t, 256 * i, results[i], IS_ONLY);
+  }
+}
+
+}  // namespace ntt

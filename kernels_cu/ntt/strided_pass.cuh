@@ -1,0 +1,123 @@
+// One or two rounds on the top BITS bits of a segment's index. Seen as 2^BITS rows, the segment is
+// transformed down each of its columns, and a block takes 4096 >> BITS adjacent ones. That is at
+// least one 128-byte line of each row.
+//
+// Up to 4 bits are one round, without shared memory: a thread holds whole columns.
+// More are two rounds, the short one on the top digit:
+//
+//   round on the top digit: thread (low digit, column)
+//   round on the low digit: thread (top digit, column)
+//
+// Where the top digit has fewer than 4 bits, the rest of it chooses among groups of columns.
+#pragma once
+
+#include "ntt/contiguous_pass.cuh"
+
+namespace ntt {
+
+template <int BITS>
+struct Rows {
+  static constexpr bool HAS_LOW_DIGIT = BITS > 4;
+  static constexpr int TOP_BITS = HAS_LOW_DIGIT ? BITS - 4 : BITS, TOP_MASK = (1 << TOP_BITS) - 1;
+  static constexpr int GROUP = HAS_LOW_DIGIT ? 16 : THREADS;  // columns
+  u64 stride;
+
+  // The offsets of an element's parts in the block's piece of the segment. They add up.
+  DEVICE_FN u32 first_column(u32 top) const { return (top >> TOP_BITS) * GROUP; }
+  DEVICE_FN u64 of_top(u32 top) const {
+    return ((top & TOP_MASK) << (BITS - TOP_BITS)) * stride + first_column(top);
+  }
+  DEVICE_FN u64 of_low(u32 digit) const { return digit * stride; }
+  // Where a thread's elements start in the round on the top digit.
+  DEVICE_FN u64 of_thread() const { return of_low(threadIdx.x / GROUP) + threadIdx.x % GROUP; }
+};
+
+// Natural order in, bit-reversed rows out, unreduced.
+template <class Flow, int BITS, bool SHIFTED>
+DEVICE_FN void strided_from_natural(const BF* src, BF* dst, u64 row_stride, TileFactors factors,
+                                    SharedTile& shared) {
+  const Rows<BITS> rows = {row_stride};
+  const u32 t = threadIdx.x, upper = t / 16, lower = t % 16;
+  constexpr Twiddled FIRST = SHIFTED ? Twiddled::ALL_BUT_FIRST : Twiddled::NONE;
+  BF values[16], twiddles[16];
+  if (SHIFTED) load_pairs<2>(twiddles, factors.shift->top);
+  src += factors.tile * (TILE >> BITS) + rows.of_thread();
+  dst += factors.tile * (TILE >> BITS);
+
+  if constexpr (!rows.HAS_LOW_DIGIT) {
+    load_each<Flow>(values, [&](int i) { return load_past_l1(src + rows.of_top(i)); });
+    round<Flow, BITS, FIRST>(values, twiddles,
+                             [&](int i, Int96 y) { (dst + t)[rows.of_top(i)] = reduce(y); });
+  } else {
+    const BF between = factors.twiddles->between_rows[16 * (upper & rows.TOP_MASK) + lower];
+    load_each<Flow>(values, [&](int i) { return load_past_l1(src + rows.of_top(i)); });
+    shared.inner[t] = SHIFTED ? canonical(between * factors.shift->row[lower]) : between;
+    round<Flow, rows.TOP_BITS, FIRST>(
+        values, twiddles, [&](int i, Int96 y) { shared.data[256 * i + t] = reduce(y); });
+    __syncthreads();
+
+    load_each<Flow>(values, [&](int i) { return shared.data[256 * upper + 16 * i + lower]; });
+    load_pairs<2>(twiddles, shared.inner + 16 * upper);
+    dst += rows.of_top(upper) + lower;
+    round<Flow, 4, Twiddled::ALL_BUT_FIRST>(
+        values, twiddles, [&](int i, Int96 y) { dst[rows.of_low(i)] = reduce(y); });
+  }
+}
+
+// Bit-reversed rows in, natural order out, canonical and divided by f. If it FOLLOWS_TILES, the
+// rows are the tiles of the contiguous pass, and it applies their outer twiddles.
+template <class Flow, int BITS, bool SHIFTED, bool FOLLOWS_TILES>
+DEVICE_FN void strided_from_reversed(BF* data, u64 row_stride, TileFactors factors,
+                                     SharedTile& shared) {
+  const Rows<BITS> rows = {row_stride};
+  const u32 t = threadIdx.x, upper = t / 16, lower = t % 16;
+  const u32 first_column = factors.tile * (TILE >> BITS);
+  data += first_column;
+
+  // Each half warp works on one line of 16 columns, or on several, and needs 16 outer twiddles.
+  BF values[16], twiddles[16], outer;
+  if (FOLLOWS_TILES) {
+    const u32 top = rows.HAS_LOW_DIGIT ? upper : lower, row = top & rows.TOP_MASK;
+    const u32 line =
+        (first_column + rows.first_column(top)) / 16 + (rows.HAS_LOW_DIGIT ? 0 : upper);
+    outer = factors.twiddles->tiles[line].outer[rows.HAS_LOW_DIGIT ? 16 * row + lower : row];
+    if (SHIFTED) outer = canonical(outer * factors.shift->outer[line % 16 * 16 + line / 16]);
+  }
+  auto load_outer_twiddles = [&] {
+    if (!FOLLOWS_TILES) return;
+    shared.outer[t] = outer;
+    __syncwarp();
+    load_pairs<2>(twiddles, shared.outer + 16 * upper);
+  };
+  constexpr Twiddled FIRST = FOLLOWS_TILES ? Twiddled::ALL : Twiddled::NONE;
+
+  BF* own = data + rows.of_thread();
+  auto store = [&](int i, Int96 y) {
+    const BF result = divide_by_f(y);
+    store_evict_first(own + rows.of_top(i), SHIFTED && (i & rows.TOP_MASK)
+                                                ? canonical(result * factors.shift->top[i])
+                                                : result);
+  };
+  if constexpr (!rows.HAS_LOW_DIGIT) {
+    load_each<Flow>(values, [&](int i) { return load_past_l1(own + rows.of_top(i)); });
+    load_outer_twiddles();
+    round<Flow, BITS, FIRST>(values, twiddles, store);
+  } else {
+    const BF between = factors.twiddles->between_rows[16 * upper + (lower & rows.TOP_MASK)];
+    const BF* src = data + rows.of_top(upper) + lower;
+    load_each<Flow>(values, [&](int i) { return load_past_l1(src + rows.of_low(i)); });
+    shared.inner[t] = SHIFTED ? canonical(between * factors.shift->row[upper]) : between;
+    load_outer_twiddles();
+    round<Flow, 4, FIRST>(values, twiddles, [&](int i, Int96 y) {
+      shared.data[256 * upper + 16 * i + lower] = reduce(y);
+    });
+    __syncthreads();
+
+    load_each<Flow>(values, [&](int i) { return shared.data[256 * i + t]; });
+    load_pairs<2>(twiddles, shared.inner + 16 * upper);
+    constexpr Twiddled SECOND = SHIFTED ? Twiddled::ALL : Twiddled::ALL_BUT_FIRST;
+    round<Flow, rows.TOP_BITS, SECOND>(values, twiddles, store);
+  }
+}
+
+}  // namespace ntt

@@ -1,0 +1,60 @@
+// The layouts of the NTT's tables. tables.cu fills them, and boojum_gpu.ntt mirrors their sizes.
+//
+// With natural input, the rounds work from the top digit of the index down. Each splits every
+// block of the column into 16, and first multiplies element j of block b by R(b)^j, where
+// R(b) = w^rev(b) for the root w of order 16 * blocks. R(b) does not depend on the size of the
+// transform, and R(a + b) = R(a) R(b) if a and b share no bit. So the twiddles of the last three
+// rounds factor into 512 for each tile of 4096 elements and 4096 that all tiles share.
+//
+// With bit-reversed input the same graph is run backwards, with the same twiddles. Only the layouts
+// differ, so that a thread still finds its 16 twiddles in 8 aligned pairs.
+//
+// In a tile, an element's digits are (j2, j1, j0) on the natural side and (k2, k1, k0) on the
+// other.
+#pragma once
+
+#include "field/goldilocks.cuh"
+
+namespace ntt {
+
+constexpr int THREADS = 256, TILE_BITS = 12, TILE = 1 << TILE_BITS;
+
+// Depend only on the flow, and for sizes below a tile on the size.
+struct Twiddles {
+  // R(k)^j, between the two rounds of a strided pass. Natural input: [k][j]. Reversed: [j][k].
+  BF between_rows[256];
+  // R(16 k2)^(16 j1 + j0). Natural: [j1 / 2][k2][j0][j1 % 2]. Reversed: [k2 / 2][j1][j0][k2 % 2].
+  BF middle[TILE];
+  struct {
+    // R(16 tile)^(16 j2 + j1). Natural: tiles[tile].outer[j1][j2].
+    // Reversed, where the strided pass applies them: tiles[16 j2 + j1].outer[tile].
+    BF outer[256];
+    // R(256 tile + k1)^j0. Natural: [j0 / 2][k1][j0 % 2]. Reversed: [k1 / 2][j0][k1 % 2].
+    BF inner[256];
+  } tiles[256];  // only the first, for sizes below a tile
+};
+
+// A shifted transform multiplies the element with index i on its natural side by s^i. These are the
+// factors of that power, digit by digit. They are made for each call, so cosets need no cache.
+struct ShiftPowers {
+  BF inner[16];   // s^j0
+  BF outer[256];  // s^(256 j2 + 16 j1), as [j1][j2]
+  BF row[16];     // for the low digit of a strided pass's row
+  BF top[16];     // for the top digit
+};
+
+// A weighted transform multiplies the element with index k on its bit-reversed side by s^k. That
+// is the product of a factor for its place in the tile and one for the tile.
+struct Weights {
+  BF places[TILE];                  // [k0 / 2][k2][k1][k0 % 2]
+  BF tiles[1 << (30 - TILE_BITS)];  // only as many as a column has; they include the scale
+};
+
+// What a launch counts, starting from zero.
+struct Progress {
+  u32 tickets;
+  u32 own_cache_line[31];
+  u32 finished_tiles[1 << 28];  // of the first pass; only as many as there are segments
+};
+
+}  // namespace ntt
