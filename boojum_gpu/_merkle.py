@@ -1,0 +1,181 @@
+"""Merkle trees with any of the hashes: the checks and launches behind the hashers' methods."""
+
+from boojum_gpu._field import BF, log2_exact
+from boojum_gpu._kernels import Kernel, blocks_for
+from boojum_gpu._operands import MatrixChunk, Vector, matrix_chunk, require_disjoint, vector
+from cudart_py import DeviceSlice, StreamLike, ptr, u8, u32, u64
+from cudart_py._checks import U32_MAX, boolean, integer
+
+_THREADS = 128  # HASH_THREADS in merkle/hash.cuh
+_COOPERATIVE_NODES_PER_BLOCK, _COOPERATIVE_LAYERS_PER_LAUNCH = 8, 4
+# Up to here half a warp for each node is faster than one thread. Measured on an H100.
+_MOST_COOPERATIVE_NODES = 2048
+
+_IN, _OUT, _INDEXES = ptr(BF, const=True), ptr(BF), ptr(u32, const=True)
+_GATHER_ROWS = Kernel(
+    "merkle/gather.cu", "gather_rows", (_INDEXES, u32, _IN, u64, u64, _OUT, u64, u64, u64)
+)
+_GATHER_PATHS = Kernel(
+    "merkle/gather.cu", "gather_paths<u64>", (_INDEXES, u64, _IN, u64, u32, _OUT, u32)
+)
+
+
+class TreeHash:
+    """A sponge over Goldilocks, by the names of its two structs in the source at ``path``."""
+
+    rate, capacity = 8, 4
+
+    def __init__(self, path: str, sponge: str, cooperative: str) -> None:
+        self._leaves = Kernel(path, f"hash_leaves<{sponge}>", (_IN, _OUT, u64, u64, u32, u8, u8))
+        self._nodes = Kernel(path, f"hash_nodes<{sponge}>", (_IN, _OUT, u64))
+        self._node_layers = Kernel(path, f"hash_node_layers<{cooperative}>", (_IN, _OUT, u64, u32))
+
+    def _count(self, name: str, digests: DeviceSlice, lists: int = 1) -> int:
+        count, spare = divmod(len(digests), lists * self.capacity)
+        if spare:
+            raise ValueError(
+                f"{name} has {len(digests)} elements; it must have a multiple of"
+                f" {lists * self.capacity}, as a digest has {self.capacity}"
+            )
+        return count
+
+    def leaves(
+        self,
+        values: Vector,
+        results: Vector,
+        log_rows_per_hash: int,
+        load_intermediate: bool,
+        store_intermediate: bool,
+        stream: StreamLike,
+    ) -> None:
+        words, digests = _input_and_output(values, results)
+        log_rows = integer("log_rows_per_hash", log_rows_per_hash, 0, 31)
+        load = boolean("load_intermediate", load_intermediate)
+        store = boolean("store_intermediate", store_intermediate)
+        count = self._count("results", digests)
+        if len(words) % (count << log_rows) if count else len(words):
+            raise ValueError(
+                f"values has {len(words)} elements; it must be whole columns of"
+                f" {count << log_rows} rows, for {count} leaves of {1 << log_rows}"
+            )
+        if not count:
+            return
+        length = len(words) // count
+        if store and length % self.rate:
+            raise ValueError(
+                f"a leaf has {length} words here; with store_intermediate that must be a multiple"
+                f" of {self.rate}"
+            )
+        if load and not store and not length:
+            raise ValueError("values is empty, and a stored state alone cannot give a digest")
+        args = words, digests, count, length, log_rows, load, store
+        self._leaves().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
+
+    def nodes(self, values: Vector, results: Vector, stream: StreamLike) -> None:
+        children, parents = _input_and_output(values, results)
+        count = self._count("results", parents)
+        _require_length("values", children, 2 * len(parents), "twice that of results")
+        if count:
+            self._launch_layers(children, parents, 1, stream)
+
+    def node_layers(
+        self, values: Vector, results: Vector, layers_count: int, stream: StreamLike
+    ) -> None:
+        layers = integer("layers_count", layers_count, 0, U32_MAX)
+        if layers:
+            leaves, nodes = _input_and_output(values, results)
+            _require_length("results", nodes, len(leaves), "that of values")
+            _require_layers(self._count("values", leaves), layers, counts_leaves=False)
+            self._launch_layers(leaves, nodes, layers, stream)
+
+    def tree(
+        self,
+        values: Vector,
+        results: Vector,
+        log_rows_per_hash: int,
+        stream: StreamLike,
+        layers_count: int,
+    ) -> None:
+        words, tree = _input_and_output(values, results)
+        layers = integer("layers_count", layers_count, 1, U32_MAX)
+        count = self._count("results", tree, lists=2)
+        if layers > 1:
+            _require_layers(count, layers, counts_leaves=True)
+        leaves, nodes = tree.split_at(len(tree) // 2)
+        self.leaves(words, leaves, log_rows_per_hash, False, False, stream)
+        self._launch_layers(leaves, nodes, layers - 1, stream)
+
+    def _launch_layers(
+        self, children: DeviceSlice, results: DeviceSlice, layers: int, stream: StreamLike
+    ) -> None:
+        while layers:
+            size = len(children)
+            count = size // (2 * self.capacity)
+            is_cooperative = count <= _MOST_COOPERATIVE_NODES
+            done = min(layers, _COOPERATIVE_LAYERS_PER_LAUNCH) if is_cooperative else 1
+            written, results = results.split_at(size - (size >> done))
+            if is_cooperative:
+                blocks = blocks_for(count, _COOPERATIVE_NODES_PER_BLOCK)
+                self._node_layers().launch_1d(
+                    blocks, _THREADS, stream, children, written, count, done
+                )
+            else:
+                blocks = blocks_for(count, _THREADS)
+                self._nodes().launch_1d(blocks, _THREADS, stream, children, written, count)
+            children, layers = written[-(size >> done) :], layers - done
+
+    def gather_paths(
+        self,
+        indexes: Vector,
+        values: Vector,
+        results: Vector,
+        layers_count: int,
+        stream: StreamLike,
+    ) -> None:
+        wanted, (tree, paths) = vector("indexes", indexes, u32), _input_and_output(values, results)
+        require_disjoint("results", paths, indexes=wanted)
+        layers, leaves = integer("layers_count", layers_count), self._count("values", tree, lists=2)
+        _require_layers(leaves, layers, counts_leaves=False)
+        reason = f"for {layers} layers of {len(wanted)} digests"
+        _require_length("results", paths, layers * self.capacity * len(wanted), reason)
+        if blocks := blocks_for(len(paths), _THREADS):
+            args = wanted, len(wanted), tree, leaves, self.capacity, paths, layers
+            _GATHER_PATHS().launch_1d(blocks, _THREADS, stream, *args)
+
+
+def gather_rows(
+    indexes: Vector,
+    log_rows_per_index: int,
+    values: MatrixChunk,
+    result: MatrixChunk,
+    stream: StreamLike,
+) -> None:
+    wanted = vector("indexes", indexes, u32)
+    log_rows = integer("log_rows_per_index", log_rows_per_index, 0, 31)
+    src, dst = matrix_chunk("values", values, BF), matrix_chunk("result", result, BF)
+    if (dst.rows, dst.cols) != (len(wanted) << log_rows, src.cols):
+        raise ValueError(
+            f"result has {dst.rows} rows and {dst.cols} columns; it must have"
+            f" {len(wanted) << log_rows} for these indexes, and {src.cols} as values does"
+        )
+    require_disjoint("result", dst.slice, values=src.slice, indexes=wanted)
+    if blocks := blocks_for(dst.rows * dst.cols, _THREADS):
+        sides = src.pointer(), src.stride, src.rows, dst.pointer(), dst.stride, dst.rows
+        _GATHER_ROWS().launch_1d(blocks, _THREADS, stream, wanted, log_rows, *sides, dst.cols)
+
+
+def _input_and_output(values: Vector, results: Vector) -> tuple[DeviceSlice, DeviceSlice]:
+    src, dst = vector("values", values, BF), vector("results", results, BF)
+    require_disjoint("results", dst, values=src)
+    return src, dst
+
+
+def _require_length(name: str, actual: DeviceSlice, wanted: int, reason: str) -> None:
+    if len(actual) != wanted:
+        raise ValueError(f"{name} has {len(actual)} elements; it must have {wanted}, {reason}")
+
+
+def _require_layers(leaves: int, layers: int, counts_leaves: bool) -> None:
+    most = log2_exact("the number of leaves", leaves) + counts_leaves
+    if layers > most:
+        raise ValueError(f"layers_count is {layers}; with {leaves} leaves it can be at most {most}")

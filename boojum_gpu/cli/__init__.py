@@ -1,0 +1,37 @@
+"""The command ``boojum-gpu``."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+
+from boojum_gpu.cli import _commit, _info
+from cudart_py import CompileError, CudaError
+
+__all__ = ["main"]
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 2 for input or a set-up that it cannot use."""
+    parser = argparse.ArgumentParser(
+        prog="boojum-gpu", description="zkSync's GPU prover primitives, in Python."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _info.add_command(commands)
+    _commit.add_command(commands)
+    args = parser.parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+        try:
+            return int(args.run(args))
+        except (ValueError, OSError, MemoryError, CudaError, CompileError) as error:
+            _report("error", error)
+            return _BAD_INPUT
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+
+
+def _report(level: str, message: object) -> None:
+    print(f"boojum-gpu: {level}: {message}", file=sys.stderr)

@@ -1,0 +1,122 @@
+"""``boojum-gpu commit``: commit to a trace, open some rows and verify them."""
+
+import argparse
+import itertools
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boojum_gpu._field import P
+from boojum_gpu.cli._trace_file import open_trace, trace_words
+from boojum_gpu.commitment import Commitment, commit, verify_openings
+from boojum_gpu.commitment._commit import Shape, commit_in_stages
+from boojum_gpu.commitment._openings import Words
+from cudart_py import CudaEvent, backend_name, elapsed_time, get_device, get_device_properties
+
+_DEMO_SHAPES = {"cuda": (128, 1 << 20), "host": (16, 1 << 12)}
+_OPENINGS = 16
+
+
+def add_command(commands: Any) -> None:
+    summary = "commit to a trace, then open and verify some rows"
+    parser = commands.add_parser("commit", help=summary, description=summary)
+    parser.add_argument(
+        "trace",
+        nargs="?",
+        type=Path,
+        metavar="TRACE.npy",
+        help="integers of shape (columns, rows); without it, a seeded trace sized for the back end",
+    )
+    parser.add_argument("--lde-factor", type=int, default=2, help="a power of two (default: 2)")
+    parser.add_argument("--cap-size", type=int, default=16, help="a power of two (default: 16)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    """The status is 1 if the openings do not verify."""
+    times: dict[str, float] = {}
+    with _timed(times, "load"):
+        trace, shape = _load(args.trace, args.lde_factor, args.cap_size)
+    indexes = np.random.default_rng(0).integers(0, shape.leaves, _OPENINGS).tolist()
+    with _timed(times, "warm-up"):
+        # One column needs the same kernels, and keeps their compiling out of the stages' times.
+        small = commit(trace[:1], args.lde_factor, args.cap_size)
+        verify_openings(small.cap, indexes, small.open(indexes))
+        del small
+    commitment = _commit_timed(trace, args.lde_factor, args.cap_size, times)
+    cap = commitment.cap
+    with _timed(times, "open"):
+        openings = commitment.open(indexes)
+    with _timed(times, "verify"):
+        verified = verify_openings(cap, indexes, openings)
+    report = {
+        "backend": backend_name(),
+        "device": get_device_properties(get_device()).name,
+        "columns": shape.cols,
+        "rows": shape.rows,
+        "lde_factor": args.lde_factor,
+        "cap_size": args.cap_size,
+        "cap": cap.tolist(),
+        "opened": indexes,
+        "verified": verified,
+        "times_ms": {stage: round(ms, 3) for stage, ms in times.items()},
+    }
+    print(json.dumps(report) if args.json else _as_text(report))
+    return 0 if verified else 1
+
+
+def _load(path: Path | None, lde_factor: int, cap_size: int) -> tuple[Words, Shape]:
+    mapped = None if path is None else open_trace(path)
+    size = _DEMO_SHAPES[backend_name()] if mapped is None else mapped.shape
+    shape = Shape.of(size, lde_factor, cap_size)
+    shape.require_room()
+    if path is None or mapped is None:
+        return np.random.default_rng(0).integers(0, P, size, np.uint64), shape
+    return trace_words(path, mapped), shape
+
+
+@contextmanager
+def _timed(times: dict[str, float], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    times[stage] = 1000 * (time.perf_counter() - start)
+
+
+def _commit_timed(
+    trace: Words, lde_factor: int, cap_size: int, times: dict[str, float]
+) -> Commitment:
+    """These stages only queue work, so they are timed with events."""
+    ends: dict[str, CudaEvent] = {}
+
+    def mark(stage: str) -> None:
+        ends[stage] = CudaEvent.create()
+        ends[stage].record()
+
+    mark("")
+    commitment = commit_in_stages(trace, lde_factor, cap_size, None, mark)
+    for before, stage in itertools.pairwise(ends):
+        ends[stage].synchronize()
+        times[stage] = elapsed_time(ends[before], ends[stage])
+    return commitment
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    verdict = "verified" if report["verified"] else "DO NOT VERIFY"
+    return "\n".join(
+        [
+            f"back end: {report['backend']}, on {report['device']}",
+            f"trace:    {report['columns']} columns of {report['rows']} rows,"
+            f" LDE factor {report['lde_factor']}",
+            "cap:",
+            *("  " + " ".join(f"{word:>20}" for word in digest) for digest in report["cap"]),
+            f"openings: {len(report['opened'])} {verdict}",
+            "times:",
+            *(f"  {stage:<12}{ms:>12.3f} ms" for stage, ms in report["times_ms"].items()),
+        ]
+    )

@@ -1,0 +1,75 @@
+"""``boojum-gpu info``: what would run the kernels, and what is missing."""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from cudart_py import CompileError, CudaError, backend_name, get_device_count, get_device_properties
+from cudart_py._backend.host.compiler import find_cxx
+from cudart_py._compile.cache import cache_dir
+from cudart_py._compile.nvrtc import nvrtc_library
+from cudart_py._core.context import selected_backend, started_backend
+
+
+def add_command(commands: Any) -> None:
+    summary = "show the back end, card, driver, compilers and kernel cache"
+    commands.add_parser("info", help=summary, description=summary).set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    """The status is 1 if kernels cannot run."""
+    warnings.simplefilter("ignore", RuntimeWarning)  # the first line says the same
+    works = _show("back end", _backend) and _show("card", _cards)
+    _show("driver", _driver)
+    _show("NVRTC", _nvrtc)
+    works = works and _show("compiler", _compiler)
+    _show("cache", _cache)
+    return 0 if works else 1
+
+
+def _show(label: str, describe: Callable[[], str]) -> bool:
+    try:
+        text, works = describe(), True
+    except CompileError as error:
+        text, works = error.log, False
+    except (CudaError, ImportError, OSError) as error:
+        text, works = str(error), False
+    print(f"{label + ':':<10}{text}")
+    return works
+
+
+def _backend() -> str:
+    return "cuda" if backend_name() == "cuda" else "host (kernels run on the CPU)"
+
+
+def _cards() -> str:
+    devices = map(get_device_properties, range(get_device_count()))
+    return "; ".join(
+        f"{d.name}, sm_{d.major}{d.minor}, {d.totalGlobalMem / 2**30:.1f} GiB" for d in devices
+    )
+
+
+def _driver() -> str:
+    if version := selected_backend().driver_version():
+        return "for CUDA {}.{}".format(*version)
+    return "none in use. For a GPU, install NVIDIA's driver and leave CUDART_PY_BACKEND unset"
+
+
+def _nvrtc() -> str:
+    library = nvrtc_library()
+    return "{}.{}, {}".format(*library.version, library.path)
+
+
+def _compiler() -> str:
+    if backend_name() == "host":
+        return " ".join(find_cxx()[0])
+    return f"NVRTC for {getattr(started_backend().compiler(0), 'arch', '')}"
+
+
+def _cache() -> str:
+    folder = cache_dir()
+    if folder is None:
+        return "off, because CUDART_PY_CACHE_DIR is empty"
+    sizes = [entry.stat().st_size for entry in folder.glob("*") if entry.is_file()]
+    return f"{folder}, {len(sizes)} entries, {sum(sizes) / 2**20:.1f} MiB"

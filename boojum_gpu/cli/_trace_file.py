@@ -1,0 +1,41 @@
+"""Reads a trace from a ``.npy`` file."""
+
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# What NumPy's complaints mean for a user.
+_CAUSES = {
+    "EOF: reading": "it is empty or truncated within its header",
+    "magic string": "it is no .npy file (pickles and .npz archives are not read)",
+    "Python objects": "it holds pickled Python objects",
+    "greater than file size": "it is truncated: it has fewer bytes than its header announces",
+}
+
+
+def open_trace(path: Path) -> NDArray[Any]:
+    """Map the file without reading it, so that a trace of the wrong size is refused at once."""
+    try:
+        mapped: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
+        known = (cause for text, cause in _CAUSES.items() if text in str(error))
+        raise ValueError(f"cannot read {path}: {next(known, f'it is damaged ({error})')}") from None
+    if mapped.dtype.kind not in "iu":
+        raise ValueError(f"{path} is an array of {mapped.dtype}; a trace must be of integers")
+    return mapped
+
+
+def trace_words(path: Path, mapped: NDArray[Any]) -> NDArray[np.uint64]:
+    """The values as ``commit`` takes them, whatever their order, byte order and width."""
+    if mapped.dtype.kind == "i" and mapped.min() < 0:
+        column, row = np.unravel_index(mapped.argmin(), mapped.shape)
+        raise ValueError(
+            f"{path} has the negative value {mapped[column, row]} in column {column}, row {row};"
+            " field elements are from 0 to 2^64 - 1"
+        )
+    return np.array(mapped, np.uint64, order="C")

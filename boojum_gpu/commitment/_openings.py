@@ -1,0 +1,111 @@
+"""Openings of a Merkle tree, and their check."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boojum_gpu._field import BF, P, log2_exact
+from boojum_gpu.poseidon2 import GLHasher
+from cudart_py import (
+    DevicePoolAllocation,
+    StreamLike,
+    get_scratch_mem_pool,
+    memory_copy_async,
+    u32,
+)
+from cudart_py._checks import any_integer, instance
+
+Words: TypeAlias = NDArray[np.uint64]
+DIGEST = GLHasher.CAPACITY
+
+
+@dataclass(frozen=True, eq=False)
+class Opening:
+    """One leaf: its words, and the siblings on its path from the leaf up, of shape (depth, 4)."""
+
+    leaf_elements: Words
+    proof: Words
+
+
+def allocate(dtype: Any, length: int, stream: StreamLike) -> DevicePoolAllocation:
+    return DevicePoolAllocation.alloc_from_pool_async(dtype, length, get_scratch_mem_pool(), stream)
+
+
+def upload(dtype: Any, array: NDArray[Any], stream: StreamLike) -> DevicePoolAllocation:
+    allocation = allocate(dtype, array.size, stream)
+    memory_copy_async(allocation, array.reshape(-1), stream)
+    return allocation
+
+
+def leaf_indexes(indexes: Iterable[int], leaves: int) -> list[int]:
+    numbers = [any_integer("an index", index) for index in indexes]
+    for number in numbers:
+        if not 0 <= number < leaves:
+            raise IndexError(f"index {number} is out of range for {leaves} leaves")
+    return numbers
+
+
+def _words(name: str, value: Any, length: int | None, *rest: int) -> Words:
+    """An array of this shape, where None is any extent. Lists, as from JSON, convert exactly."""
+    shape = (length, *rest)
+    if isinstance(value, list | tuple):
+        items = np.array(value, object)
+        packed = b"".join(map(BF.pack, items.flat))
+        value = np.frombuffer(packed, np.uint64).reshape(items.shape if value else (0, *rest))
+    if not isinstance(value, np.ndarray) or value.dtype != np.uint64:
+        found = getattr(value, "dtype", type(value).__name__)
+        raise TypeError(f"{name} must be an array of uint64 or a list, not {found}")
+    fits = (wanted in (None, extent) for wanted, extent in zip(shape, value.shape, strict=True))
+    if value.ndim != len(shape) or not all(fits):
+        wanted = ", ".join("n" if extent is None else str(extent) for extent in shape)
+        raise ValueError(f"{name} has the shape {value.shape}; it must have ({wanted})")
+    return value
+
+
+def verify_openings(
+    cap: Words, indexes: Iterable[int], openings: Iterable[Opening], stream: StreamLike = None
+) -> bool:
+    """Whether every opening's path leads from its leaf, at its index, to ``cap``. Waits.
+
+    The openings must all have one shape. The hash marks neither a leaf's length nor its layer, so
+    a verifier must also check that this is the shape it expects.
+    """
+    top = _words("cap", cap, None, DIGEST)
+    batch = [instance("each of openings", opening, Opening) for opening in openings]
+    log2_exact("the cap's number of digests", len(top))
+    width = len(_words("leaf_elements", batch[0].leaf_elements, None)) if batch else 0
+    depth = len(_words("proof", batch[0].proof, None, DIGEST)) if batch else 0
+    given = list(indexes)
+    if len(given) != len(batch):
+        raise ValueError(f"there are {len(given)} indexes for {len(batch)} openings")
+    numbers, count = leaf_indexes(given, len(top) << depth), len(batch)
+    if not batch:
+        return True
+    leaves = np.stack([_words("leaf_elements", o.leaf_elements, width) for o in batch], axis=-1)
+    siblings = np.stack([_words("proof", o.proof, depth, DIGEST) for o in batch], axis=-1)
+
+    # Each level holds two lists of digests: the nodes on the paths, and their siblings.
+    size = DIGEST * count
+    levels = np.zeros((depth + 1, 2, DIGEST, count), np.uint64)
+    levels[:depth, 1] = siblings
+    # Where each word of a level's list of pairs comes from: the sibling is left if the bit is 1.
+    bits = np.array([[number >> level & 1 for number in numbers] for level in range(depth)], int)
+    is_sibling = bits.reshape(depth, 1, count, 1) ^ np.arange(2)
+    sources = np.arange(size).reshape(DIGEST, count, 1) + size * is_sibling
+
+    on_device, pairs = upload(BF, levels, stream), allocate(BF, 2 * size, stream)
+    orders = upload(u32, sources.astype(np.uint32), stream).chunks(2 * size)
+    chain = on_device.chunks(2 * size)
+    level = next(chain)
+    GLHasher.compute_leaf_hashes(upload(BF, leaves, stream), level[:size], 0, False, False, stream)
+    for order, above in zip(orders, chain, strict=True):
+        GLHasher.gather_rows(order, 0, level, pairs, stream)
+        GLHasher.compute_node_hashes(pairs, above[:size], stream)
+        level = above
+    reached = level[:size].to_numpy(stream).reshape(DIGEST, count).T
+    return bool(
+        np.array_equal(reached, top[[number >> depth for number in numbers]] % np.uint64(P))
+    )

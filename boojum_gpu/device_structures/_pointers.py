@@ -1,0 +1,74 @@
+"""How a kernel addresses a matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from boojum_gpu._field import BF, VEF, ExtensionField, Fr
+from boojum_gpu._registry import Registry
+from cudart_py import u32, u64
+from cudart_py._checks import U64_MAX, instance, integer
+from cudart_py._core.elements import Element
+
+
+class DeviceRepr(Registry):
+    """The unit that pointers and strides count in."""
+
+    _impls: ClassVar = {t: t for t in (u32, u64, BF, ExtensionField, Fr)} | {VEF: BF}
+
+    @classmethod
+    def type_of(cls, dtype: Any) -> Element:
+        unit: Element = cls._impl_for(dtype)
+        return unit
+
+
+class Vectorized(Registry):
+    """The type that stores the same values with each coefficient in a column of its own."""
+
+    _impls: ClassVar = {u32: u32, u64: u64, BF: BF, ExtensionField: VEF}
+
+    @classmethod
+    def type_of(cls, dtype: Any) -> Element:
+        vectorized: Element = cls._impl_for(dtype)
+        return vectorized
+
+
+class KernelStruct:
+    """Makes a class the type of a kernel parameter, which takes the class's instances."""
+
+    name: ClassVar[str]
+    itemsize: ClassVar[int]
+    numpy_dtype: ClassVar[np.dtype[Any]]
+    alignment: ClassVar[int] = 8
+
+    @staticmethod
+    def host_shape(n: int) -> tuple[int, ...]:
+        return (n,)
+
+
+@dataclass(frozen=True)
+class PtrAndStride(KernelStruct):
+    """The address of ``X[0, 0]``, and the distance between columns in ``DeviceRepr`` units."""
+
+    ptr: int
+    stride: int
+
+    name: ClassVar = "PtrAndStride"
+    itemsize: ClassVar = 16
+    numpy_dtype: ClassVar = np.dtype([("ptr", np.uint64), ("stride", np.uint64)])
+
+    def __post_init__(self) -> None:
+        for field in ("ptr", "stride"):
+            object.__setattr__(self, field, integer(field, getattr(self, field), 0, U64_MAX))
+
+    @classmethod
+    def new(cls, ptr: int, stride: int) -> PtrAndStride:
+        return cls(ptr, stride)
+
+    @classmethod
+    def pack(cls, value: Any) -> bytes:
+        instance("the value", value, PtrAndStride)
+        return u64.pack(value.ptr) + u64.pack(value.stride)

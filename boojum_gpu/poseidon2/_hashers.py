@@ -1,0 +1,133 @@
+"""The hashers."""
+
+from typing import Any, ClassVar
+
+from boojum_gpu import _merkle
+from boojum_gpu._field import BF
+from boojum_gpu._operands import MatrixChunk, Vector
+from boojum_gpu.poseidon2._digests import GLDigestElements, GpuDigestElements
+from cudart_py import StreamLike
+
+
+class GpuTreeHasher:
+    """The operations of a hash. In all of them, no output may overlap an input."""
+
+    RATE: ClassVar[int]
+    CAPACITY: ClassVar[int]
+    CHUNKING: ClassVar[int]
+    DigestElementType: ClassVar[Any]
+    DigestElements: ClassVar[type[GpuDigestElements]]
+    _hash: ClassVar[_merkle.TreeHash]
+
+    @classmethod
+    def compute_leaf_hashes(
+        cls,
+        values: Vector,
+        results: Vector,
+        log_rows_per_hash: int,
+        load_intermediate: bool,
+        store_intermediate: bool,
+        stream: StreamLike = None,
+    ) -> None:
+        """Queue the hashing of the ``BF`` matrix ``values`` into the list of digests ``results``.
+
+        Leaf i is the ``2**log_rows_per_hash`` rows from ``i << log_rows_per_hash`` on, column by
+        column, filled up with zeros to a multiple of ``RATE`` words.
+
+        The columns can be hashed in several calls: all but the last with ``store_intermediate``,
+        which needs a multiple of ``RATE`` words, and all but the first with ``load_intermediate``.
+        """
+        cls._hash.leaves(
+            values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
+        )
+
+    @classmethod
+    def build_merkle_tree_leaves(
+        cls,
+        values: Vector,
+        results: Vector,
+        log_rows_per_hash: int,
+        load_intermediate: bool,
+        store_intermediate: bool,
+        stream: StreamLike = None,
+    ) -> None:
+        """The same as ``compute_leaf_hashes``."""
+        cls.compute_leaf_hashes(
+            values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
+        )
+
+    @classmethod
+    def compute_node_hashes(
+        cls, values: Vector, results: Vector, stream: StreamLike = None
+    ) -> None:
+        """Queue one layer: digest i of ``results`` hashes digests 2i and 2i + 1 of ``values``."""
+        cls._hash.nodes(values, results, stream)
+
+    @classmethod
+    def build_merkle_tree_nodes(
+        cls, values: Vector, results: Vector, layers_count: int, stream: StreamLike = None
+    ) -> None:
+        """Queue ``layers_count`` layers above the 2^k digests of ``values``.
+
+        ``results`` is as long as ``values``. The layers are lists of their own, one after another
+        from its start, and the rest of it is untouched.
+        """
+        cls._hash.node_layers(values, results, layers_count, stream)
+
+    @classmethod
+    def build_merkle_tree(
+        cls,
+        values: Vector,
+        results: Vector,
+        log_rows_per_hash: int,
+        stream: StreamLike,
+        layers_count: int,
+    ) -> None:
+        """Queue the leaves into the first half of ``results``, and the nodes into the second.
+
+        ``layers_count`` counts the leaves too. The last layer is the cap: if it has j digests, it
+        starts ``2 * j * CAPACITY`` elements before the end of ``results``.
+        """
+        cls._hash.tree(values, results, log_rows_per_hash, stream, layers_count)
+
+    @classmethod
+    def gather_rows(
+        cls,
+        indexes: Vector,
+        log_rows_per_index: int,
+        values: MatrixChunk,
+        result: MatrixChunk,
+        stream: StreamLike = None,
+    ) -> None:
+        """Queue ``result[i * R + j, c] = values[indexes[i] * R + j, c]`` for all j < R.
+
+        R is ``2**log_rows_per_index``, and ``indexes`` is ``u32``. Rows out of range read as 0.
+        """
+        _merkle.gather_rows(indexes, log_rows_per_index, values, result, stream)
+
+    @classmethod
+    def gather_merkle_paths(
+        cls,
+        indexes: Vector,
+        values: Vector,
+        results: Vector,
+        layers_count: int,
+        stream: StreamLike = None,
+    ) -> None:
+        """Queue the gathering of the leaves' paths from ``values``, a whole tree.
+
+        ``results`` becomes ``layers_count`` lists of ``len(indexes)`` siblings, from the leaves
+        up. A leaf index out of range gives zeros.
+        """
+        cls._hash.gather_paths(indexes, values, results, layers_count, stream)
+
+
+class GLHasher(GpuTreeHasher):
+    """Poseidon2 over Goldilocks, as an overwrite-mode sponge with no length marker."""
+
+    RATE, CAPACITY, CHUNKING = 8, 4, 1
+    DigestElementType = BF
+    DigestElements = GLDigestElements
+    _hash = _merkle.TreeHash(
+        "poseidon2/tree.cu", "poseidon2::Sponge", "poseidon2::CooperativePermutation"
+    )
