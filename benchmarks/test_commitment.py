@@ -1,0 +1,73 @@
+import pytest
+
+from benchmarks.timing import ON_GPU, random_elements, row
+from boojum_gpu import BF, DeviceMatrix
+from boojum_gpu.commitment import commit, verify_openings
+from boojum_gpu.poseidon2 import GLHasher
+from cudart_py import CudaMemPoolAttribute, DeviceAllocation, get_scratch_mem_pool
+from tests import reference
+from tests.boojum_gpu import geometric
+from tests.reference import P
+
+LOG_ROWS, COLUMNS = (20, 128) if ON_GPU else (8, 16)
+
+
+def row_of(matrix, stride, index):
+    return [int(column[index].to_numpy()[0]) for column in matrix.chunks(stride)]
+
+
+@row("commit")
+def test_commit(time_on_device, benchmark):
+    rows, degree, pool = 1 << LOG_ROWS, 201, get_scratch_mem_pool()
+    data = random_elements(COLUMNS * rows)
+    geometric.fill(data[-rows:], pow(reference.root(LOG_ROWS), degree, P), False)  # x^degree
+    trace, indexes = DeviceMatrix(data, rows), [0, 77, rows + 5, 2 * rows - 1]
+    pool.set_attribute(CudaMemPoolAttribute.AttrUsedMemHigh, 0)
+    commitment = commit(trace, 2, 16)
+    peak = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemHigh)
+    openings = commitment.open(indexes)
+    assert verify_openings(commitment.cap, indexes, openings)
+    for index, opening in zip(indexes, openings, strict=True):
+        x = 7 * pow(reference.root(LOG_ROWS + 1), reference.rev(index, LOG_ROWS + 1), P)
+        assert opening.leaf_elements[-1] == pow(x, degree, P)
+    codeword_and_tree = 2 * data.nbytes + 64 * 2 * rows
+    assert peak <= codeword_and_tree + data.nbytes
+    benchmark.extra_info["bytes_beyond_codeword_and_tree"] = peak - codeword_and_tree
+    del commitment
+    time_on_device(lambda: commit(trace, 2, 16))
+
+
+@row("leaves")
+def test_leaves(time_on_device):
+    rows = 2 << LOG_ROWS
+    values, results = random_elements(COLUMNS * rows), DeviceAllocation.alloc(BF, 4 * rows)
+
+    def hash_leaves():
+        GLHasher.compute_leaf_hashes(values, results, 0, False, False)
+
+    hash_leaves()
+    for index in (0, rows - 1):
+        assert row_of(results, rows, index) == reference.digest(row_of(values, rows, index))
+    time_on_device(hash_leaves)
+
+
+@pytest.mark.parametrize(
+    "log_leaves",
+    [pytest.param(21, marks=row("tree")), pytest.param(12, marks=row("tree-small"))],
+)
+def test_tree(log_leaves, time_on_device):
+    log_leaves = log_leaves if ON_GPU else log_leaves // 2
+    leaves, layers = 1 << log_leaves, log_leaves - 4
+    below, nodes = random_elements(4 * leaves), DeviceAllocation.alloc(BF, 4 * leaves)
+    values = below
+
+    def hash_nodes():
+        GLHasher.build_merkle_tree_nodes(values, nodes, layers)
+
+    hash_nodes()
+    for count in (leaves >> t for t in range(1, layers + 1)):
+        layer = nodes[-8 * count : -4 * count]
+        children = row_of(below, 2 * count, -2) + row_of(below, 2 * count, -1)
+        assert row_of(layer, count, -1) == reference.digest(children)
+        below = layer
+    time_on_device(hash_nodes)

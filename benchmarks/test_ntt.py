@@ -1,0 +1,58 @@
+import pytest
+
+from benchmarks.timing import ON_GPU, random_elements, row
+from boojum_gpu import DeviceMatrix
+from boojum_gpu.ntt import batch_ntt_in_place
+from boojum_gpu.ops_complex import bit_reverse_in_place
+from cudart_py import memory_copy_async
+from tests.boojum_gpu import geometric
+from tests.reference import bit_reversed
+
+# log_n, columns, log_extension_degree
+SHAPES = {
+    "ntt-20": (20, 64, 0),
+    "ntt-coset": (20, 64, 1),
+    "ntt-12": (12, 4096, 0),
+    "ntt-16": (16, 1024, 0),
+    "ntt-22": (22, 16, 0),
+    "ntt-24": (24, 4, 0),
+    "ntt-one": (20, 1, 0),
+}
+
+
+@pytest.mark.parametrize("order", ["natural", "bitrev"])
+@pytest.mark.parametrize("direction", ["forward", "inverse"])
+@pytest.mark.parametrize("name", [pytest.param(name, marks=row(name)) for name in SHAPES])
+def test_ntt(name, direction, order, time_on_device):
+    log_n, columns, log_extension = SHAPES[name]
+    if not ON_GPU:
+        log_n, columns = min(log_n, 13), 2
+    n, mode = 1 << log_n, (order == "bitrev", direction == "inverse", log_extension, log_extension)
+    data = random_elements(columns * n)
+
+    def transform():
+        batch_ntt_in_place(data, log_n, columns, 0, n, *mode)
+
+    geometric.fill(data[-n:], 0xDEADBEEF, mode[0])
+    transform()
+    assert geometric.count_wrong(data[-n:], 0xDEADBEEF, *mode) == 0
+    time_on_device(transform)
+
+
+@row("bit-reverse")
+def test_bit_reverse(time_on_device):
+    rows, columns = (2**20, 64) if ON_GPU else (2**11, 2)
+    data = random_elements(columns * rows)
+    before, matrix = data[-rows:].to_numpy().tolist(), DeviceMatrix(data, rows)
+    bit_reverse_in_place(matrix)
+    assert data[-rows:].to_numpy().tolist() == bit_reversed(before)
+    time_on_device(lambda: bit_reverse_in_place(matrix))
+
+
+@row("copy")
+def test_copy(time_on_device):
+    """The card's ceiling: as many bytes as a 2^20 x 64 transform must read and write."""
+    src, dst = random_elements(2**27 if ON_GPU else 2**13).split_at(2**26 if ON_GPU else 2**12)
+    memory_copy_async(dst, src)
+    assert dst[-8:].to_numpy().tolist() == src[-8:].to_numpy().tolist()
+    time_on_device(lambda: memory_copy_async(dst, src))

@@ -1,0 +1,43 @@
+"""What a new process pays. Each time is taken inside that process."""
+
+from benchmarks.timing import ON_GPU, row
+from tests.support import run_python
+
+IMPORT = """
+import time, numpy
+start = time.perf_counter()
+import boojum_gpu
+print(time.perf_counter() - start)
+"""
+
+FIRST_COMMIT = f"""
+import time, numpy
+from boojum_gpu.commitment import commit
+trace = numpy.ones({(128, 2**20) if ON_GPU else (4, 64)}, numpy.uint64)
+start = time.perf_counter()
+cap = commit(trace, 2, 16).cap
+print(time.perf_counter() - start)
+assert (cap == cap[0]).all() and cap.all()  # constant columns give equal subtrees
+"""
+
+
+def seconds(script, **env):
+    done = run_python("-c", script, **env)
+    assert done.returncode == 0, done.stderr
+    return float(done.stdout)
+
+
+@row("import")
+def test_import_after_numpy(report):
+    report([seconds(IMPORT) for _ in range(5)])
+
+
+@row("first-commit")
+def test_first_commit_with_an_empty_cache(report, tmp_path):
+    report([seconds(FIRST_COMMIT, CUDART_PY_CACHE_DIR=tmp_path)])
+
+
+@row("first-commit")
+def test_first_commit_with_a_warm_cache(report):
+    seconds(FIRST_COMMIT)
+    report([seconds(FIRST_COMMIT)])

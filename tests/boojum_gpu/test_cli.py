@@ -1,0 +1,112 @@
+import io
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+from boojum_gpu.cli import _commit, main
+from boojum_gpu.commitment import commit
+from cudart_py import backend_name
+from tests.support import run_python
+
+TRACE = np.arange(48, dtype=np.uint64).reshape(3, 16) * np.uint64(2)
+
+
+def saved(array, save=np.save):
+    save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    def run_commit(content, *options):
+        path = tmp_path / "my trace.npy"
+        path.write_bytes(content)
+        return main(["commit", str(path), *options]), *capsys.readouterr()
+
+    return run_commit
+
+
+@pytest.mark.parametrize(
+    "array",
+    [TRACE, np.asfortranarray(TRACE), *(TRACE.astype(t) for t in (">u8", "i8", ">i4", "u1", "i1"))],
+    ids=lambda array: f"{array.dtype.str}-{array.flags.c_contiguous}",
+)
+def test_a_trace_however_it_was_saved(array, run):
+    status, out, err = run(saved(array), "--lde-factor", "4", "--cap-size", "2", "--json")
+    report = json.loads(out)
+    assert (status, err, report["verified"], report["backend"]) == (0, "", True, backend_name())
+    assert report["cap"] == commit(TRACE, 4, 2).cap.tolist()
+    assert {"interpolate", "extend", "leaves", "nodes", "verify"} <= set(report["times_ms"])
+
+
+def test_the_text_has_the_cap(run):
+    status, out, _ = run(saved(TRACE))
+    assert status == 0
+    assert " ".join(map(str, commit(TRACE, 2, 16).cap.ravel())) in " ".join(out.split())
+
+
+def test_openings_that_do_not_verify_give_status_1(run, monkeypatch):
+    monkeypatch.setattr(_commit, "verify_openings", lambda *args: False)
+    status, out, _ = run(saved(TRACE))
+    assert (status, "DO NOT VERIFY" in out) == (1, True)
+
+
+BAD = {
+    "float64; a trace must be of integers": (saved(TRACE.astype(float)),),
+    "bool; a trace": (saved(TRACE > 0),),
+    "negative value -3 in column 0, row 0": (saved(TRACE.astype(int) - 3),),
+    "truncated: it has fewer bytes": (saved(TRACE)[:-1],),
+    "truncated within its header": (saved(TRACE)[:20],),
+    "is empty or truncated": (b"",),
+    "pickled Python objects": (saved(TRACE.astype(object)),),
+    "no .npy file (pickles": (pickle.dumps(TRACE),),
+    ".npz archives": (saved(TRACE, np.savez),),
+    "damaged": (saved(TRACE).replace(b"(3, 16)", b"(3, 16("),),
+    "shape (48,)": (saved(TRACE.ravel()),),
+    "at least one column": (saved(TRACE[:0]),),
+    "rows (its second axis) is 3": (saved(TRACE.T),),
+    "lde_factor is 3": (saved(TRACE), "--lde-factor", "3"),
+    "lde_factor is 1": (saved(TRACE), "--lde-factor", "1"),
+    "at most 2^30": (saved(TRACE), "--lde-factor", str(2**27)),
+    "cap_size is 5": (saved(TRACE), "--cap-size", "5"),
+    "only 32 leaves": (saved(TRACE), "--cap-size", "64"),
+    "too large": (saved(np.zeros((4096, 1), np.uint8)), "--lde-factor", str(2**30)),
+}
+
+
+@pytest.mark.parametrize("text", BAD)
+def test_bad_input_gets_one_line(text, run):
+    status, out, err = run(*BAD[text])
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert text in err
+
+
+def test_a_missing_file_and_a_folder(tmp_path, capsys):
+    assert [main(["commit", str(path)]) for path in (tmp_path / "gone.npy", tmp_path)] == [2, 2]
+    assert capsys.readouterr().err.count("cannot read") == 2
+
+
+def test_the_demo_is_seeded(capsys, monkeypatch):
+    monkeypatch.setitem(_commit._DEMO_SHAPES, backend_name(), (4, 64))
+    caps = [(main(["commit", "--json"]), json.loads(capsys.readouterr().out)["cap"]) for _ in "12"]
+    assert caps[0] == caps[1] == (0, caps[0][1])
+
+
+def test_info(tmp_path):
+    done = run_python("-m", "boojum_gpu", "info", CUDART_PY_CACHE_DIR=tmp_path)
+    lines = dict(line.split(":", 1) for line in done.stdout.splitlines())
+    assert (done.returncode, done.stderr) == (0, "")
+    assert list(lines) == ["back end", "card", "driver", "NVRTC", "compiler", "cache"]
+    assert backend_name() in lines["back end"]
+    assert f"{tmp_path}, 0 entries" in lines["cache"]
+
+
+def test_what_is_missing_is_named():
+    broken = {"CUDART_PY_BACKEND": "host", "CXX": "no-such-compiler"}
+    info, demo = (run_python("-m", "boojum_gpu", name, **broken) for name in ("info", "commit"))
+    assert (info.returncode, demo.returncode) == (1, 2)
+    assert "pip install '.[host]'" in info.stdout
+    assert "pip install '.[host]'" in demo.stderr
+    assert "Traceback" not in demo.stderr

@@ -1,0 +1,212 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from boojum_gpu import DeviceMatrix, DeviceMatrixChunk
+from boojum_gpu.commitment import Opening, _commit, commit, verify_openings
+from cudart_py import (
+    CudaGraph,
+    CudaMemPoolAttribute,
+    get_device_properties,
+    get_scratch_mem_pool,
+    memory_copy,
+    u64,
+)
+from tests import reference
+from tests.reference import P
+from tests.support import raises_code, to_device
+
+
+def reference_tree(trace, lde_factor, cap_size):
+    rows = [
+        *map(list, zip(*(reference.codeword(c, lde_factor) for c in trace.tolist()), strict=True))
+    ]
+    depth = (len(rows) // cap_size).bit_length() - 1
+    return rows, reference.layers([reference.digest(row) for row in rows], depth + 1)
+
+
+def test_the_reference_codeword_extends_the_column(words):
+    coefficients = words(4).tolist()
+    column = [reference.evaluate(coefficients, pow(reference.root(2), i, P)) for i in range(4)]
+    points = [7 * pow(reference.root(4), reference.rev(t, 4), P) for t in range(16)]
+    assert reference.codeword(column, 4) == [reference.evaluate(coefficients, x) for x in points]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("min_transform", [1, 8, 2**16])
+@pytest.mark.parametrize(
+    ("cols", "rows", "lde_factor", "cap_size"),
+    [(1, 1, 2, 1), (3, 1, 8, 8), (9, 16, 2, 4), (2, 4, 16, 2), (17, 8, 4, 32), (1, 64, 2, 1)],
+)
+def test_cap_and_openings(cols, rows, lde_factor, cap_size, min_transform, words, monkeypatch):
+    monkeypatch.setattr(_commit, "_MIN_TRANSFORM", min_transform)
+    trace = words(cols, rows)
+    leaves, tree = reference_tree(trace, lde_factor, cap_size)
+    commitment = commit(trace, lde_factor, cap_size)
+    assert commitment.cap.dtype == np.uint64
+    assert commitment.cap.tolist() == tree[-1]
+    indexes = [len(leaves) - 1, 0, 1, 0, len(leaves) // 2]
+    openings = commitment.open(indexes)
+    for index, opening in zip(indexes, openings, strict=True):
+        assert opening.leaf_elements.tolist() == leaves[index]
+        assert opening.proof.shape == (len(tree) - 1, 4)
+        assert opening.proof.tolist() == [
+            layer[index >> t ^ 1] for t, layer in enumerate(tree[:-1])
+        ]
+    assert verify_openings(commitment.cap, np.array(indexes), openings) is True
+
+
+def test_a_device_matrix_on_a_stream_is_left_unchanged(words, stream):
+    trace = words(5, 16)
+    matrix = DeviceMatrix(to_device(trace), 16)
+    commitment = commit(matrix, 4, 2, stream)
+    assert commitment.cap.tolist() == reference_tree(trace, 4, 2)[1][-1]
+    assert verify_openings(commitment.cap, [63], commitment.open([63]), stream)
+    assert np.array_equal(matrix.to_numpy(), trace)
+
+
+def test_a_commit_can_be_replayed_as_a_graph(words, stream):
+    data = to_device(words(3, 8))
+    with CudaGraph.capture(stream) as graph:
+        commitment = commit(DeviceMatrix(data, 8), 4, 2, stream)
+    for trace in words(2, 3, 8):
+        memory_copy(data, trace)
+        graph.launch(stream)
+        assert commitment.cap.tolist() == reference_tree(trace, 4, 2)[1][-1]
+
+
+def test_memory_is_the_codeword_the_tree_and_one_trace(words):
+    trace, pool = words(8, 2**12), get_scratch_mem_pool()
+    before = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent)
+    pool.set_attribute(CudaMemPoolAttribute.AttrUsedMemHigh, 0)
+    commitment = commit(trace, 2, 16)
+    peak = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemHigh) - before
+    assert peak <= 3 * trace.nbytes + 64 * 2**13 + 4096  # and one call's table of shifts
+    del commitment
+    assert pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent) <= before
+
+
+def flipped(array, place):
+    changed = array.copy()
+    changed[place] ^= np.uint64(1)
+    return changed
+
+
+def test_any_change_fails_verification(words):
+    commitment, indexes = commit(words(3, 8), 2, 2), [3, 12]
+    cap, (first, second) = commitment.cap, commitment.open(indexes)
+    for place in range(3):
+        leaf = flipped(second.leaf_elements, place)
+        assert verify_openings(cap, indexes, [first, replace(second, leaf_elements=leaf)]) is False
+    for place in np.ndindex(first.proof.shape):
+        proof = flipped(first.proof, place)
+        assert not verify_openings(cap, indexes, [replace(first, proof=proof), second])
+    for bit in range(4):
+        assert not verify_openings(cap, [3 ^ 1 << bit, 12], [first, second])
+    assert not verify_openings(flipped(cap, (1, 3)), indexes, [first, second])
+
+
+def test_no_openings(words):
+    commitment = commit(words(1, 4), 2, 2)
+    assert commitment.open([]) == []
+    assert verify_openings(commitment.cap, [], [])
+
+
+ZEROS = np.zeros((2, 8), np.uint64)
+
+
+@pytest.mark.parametrize(
+    ("columns", "lde_factor", "cap_size", "error", "text"),
+    [
+        (np.zeros((2, 6), np.uint64), 2, 1, ValueError, "rows .* is 6; it must be a power of two"),
+        (np.zeros((2, 0), np.uint64), 2, 1, ValueError, "rows .* is 0"),
+        (np.zeros((0, 8), np.uint64), 2, 1, ValueError, "at least one column"),
+        (np.zeros(8, np.uint64), 2, 1, ValueError, r"shape \(8,\)"),
+        (ZEROS, 3, 1, ValueError, "lde_factor is 3; it must be a power of two"),
+        (ZEROS, 1, 1, ValueError, "at least 2"),
+        (ZEROS, -2, 1, ValueError, "lde_factor is -2"),
+        (ZEROS, 2.0, 1, TypeError, "lde_factor must be an integer"),
+        (ZEROS, 2**28, 1, ValueError, r"at most 2\^30"),
+        (ZEROS, 2, 0, ValueError, "cap_size is 0"),
+        (ZEROS, 2, 12, ValueError, "cap_size is 12; it must be a power of two"),
+        (ZEROS, 2, 32, ValueError, "the tree has only 16 leaves"),
+        (ZEROS.astype(float), 2, 1, TypeError, "float64; it must be uint64"),
+        (ZEROS.astype(np.int64), 2, 1, TypeError, "int64; it must be uint64"),
+        (ZEROS.astype(">u8"), 2, 1, TypeError, "must be uint64"),
+        (np.asfortranarray(ZEROS), 2, 1, ValueError, "not C-contiguous"),
+        (ZEROS.tolist(), 2, 1, TypeError, "not list"),
+    ],
+)
+def test_bad_arguments(columns, lde_factor, cap_size, error, text):
+    with pytest.raises(error, match=text):
+        commit(columns, lde_factor, cap_size)
+
+
+def test_bad_views():
+    data = to_device(ZEROS)
+    with pytest.raises(TypeError, match="not DeviceMatrixChunk"):
+        commit(DeviceMatrixChunk(data, 8, 0, 4), 2, 1)
+    with pytest.raises(TypeError, match="holds u64"):
+        commit(DeviceMatrix(data.transmute(u64), 8), 2, 1)
+
+
+def test_a_trace_too_large_for_the_device():
+    cols = get_device_properties(0).totalGlobalMem // 2**33 + 1
+    with raises_code(2, "too large"):
+        commit(np.zeros((cols, 8), np.uint64), 2**27, 1)
+
+
+def test_bad_indexes_and_openings():
+    commitment = commit(ZEROS, 2, 2)
+    cap, (opening,) = commitment.cap, commitment.open([0])
+    for index in (16, -1, 2**32):
+        with pytest.raises(IndexError, match="out of range for 16 leaves"):
+            commitment.open([0, index])
+        with pytest.raises(IndexError, match="out of range for 16 leaves"):
+            verify_openings(cap, [index], [opening])
+    with pytest.raises(TypeError, match="must be an integer"):
+        commitment.open([1.0])
+    with pytest.raises(ValueError, match="2 indexes for 1 openings"):
+        verify_openings(cap, [0, 1], [opening])
+    with pytest.raises(ValueError, match=r"proof has the shape \(2, 4\)"):
+        verify_openings(cap, [0, 0], [opening, replace(opening, proof=opening.proof[:2])])
+    with pytest.raises(ValueError, match="cap has the shape"):
+        verify_openings(cap.ravel(), [0], [opening])
+    with pytest.raises(TypeError, match="cap must be an array of uint64"):
+        verify_openings(cap.astype(float), [0], [opening])
+    with pytest.raises(TypeError, match="openings must be of type Opening"):
+        verify_openings(cap, [0], [(opening.leaf_elements, opening.proof)])
+
+
+@pytest.mark.parametrize(
+    ("lde_factor", "key"),
+    [
+        (16, "first_coset_roots"),
+        pytest.param(1024, "cap", marks=pytest.mark.gpu("four million leaves")),
+    ],
+)
+def test_zksyncs_production_key(lde_factor, key, real_data):
+    known = json.loads((real_data / "traces/compression_3_setup.expected.json").read_text())
+    trace = np.load(real_data / "traces/compression_3_setup.npy")
+    assert commit(trace, lde_factor, 16).cap.tolist() == known[key]
+
+
+@pytest.mark.parametrize("name", ["compression_2", "compression_4", "scheduler_recursive"])
+def test_openings_of_real_proofs_reach_their_caps(name, real_data):
+    def load(suffix):
+        content = json.loads((real_data / f"proofs/{name}{suffix}.json").read_text())
+        return content.get("SchedulerCircuit", content)
+
+    proof, key, known = load("_proof"), load("_vk"), load(".expected")
+    queries, indexes = proof["queries_per_fri_repetition"], known["query_indexes"]
+    caps = {oracle: proof[f"{oracle}_oracle_cap"] for oracle in ("witness", "stage_2", "quotient")}
+    for oracle, cap in (caps | {"setup": key["setup_merkle_tree_cap"]}).items():
+        openings = [Opening(**query[f"{oracle}_query"]) for query in queries]
+        assert verify_openings(cap, indexes, openings)
+        assert not verify_openings(cap, [indexes[0] ^ 1, *indexes[1:]], openings)
+    fri_caps = [proof["fri_base_oracle_cap"], *proof["fri_intermediate_oracles_caps"]]
+    for number, (cap, step) in enumerate(zip(fri_caps, known["fri_schedule"], strict=True)):
+        indexes = [index >> step for index in indexes]
+        assert verify_openings(cap, indexes, [Opening(**q["fri_queries"][number]) for q in queries])

@@ -1,0 +1,92 @@
+import fcntl
+import gc
+import os
+import threading
+import warnings
+import zlib
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import cudart_py
+from tests.reference import EDGE_WORDS
+
+os.environ.setdefault("CUDART_PY_HOST_CHECK_RACES", "1")
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    # Subprocesses inherit the choice, and so do not warn.
+    BACKEND = os.environ["CUDART_PY_BACKEND"] = cudart_py.backend_name()
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for mark, needs in (("gpu", "cuda"), ("host", "host")):
+            if (found := item.get_closest_marker(mark)) and needs != BACKEND:
+                item.add_marker(pytest.mark.skip(f"needs the {needs} back end: {found.args[0]}"))
+
+
+@pytest.fixture(autouse=True)
+def _one_huge_test_at_a_time(request, tmp_path_factory):
+    if not request.node.get_closest_marker("huge"):
+        yield
+        return
+    with (tmp_path_factory.getbasetemp().parent / "huge.lock").open("w") as shared_by_workers:
+        fcntl.flock(shared_by_workers, fcntl.LOCK_EX)
+        yield
+        gc.collect()
+
+
+@pytest.fixture
+def rng(request):
+    """The same numbers in every run of a test, and others in each test."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture
+def words(rng):
+    """Makes arrays of any 64-bit words, a quarter of them edge cases."""
+
+    def make(*shape):
+        edges = rng.choice(np.array(EDGE_WORDS, np.uint64), shape)
+        return np.where(rng.random(shape) < 0.25, edges, rng.integers(0, 2**64, shape, np.uint64))
+
+    return make
+
+
+@pytest.fixture
+def stream():
+    """A stream that the default stream does not wait for, so that wrong ordering can show."""
+    with cudart_py.CudaStream.create_with_flags(cudart_py.CudaStreamCreateFlags.NON_BLOCKING) as s:
+        yield s
+
+
+@pytest.fixture
+def held():
+    """``with held(stream):`` keeps the stream from getting past this point."""
+
+    @contextmanager
+    def hold(stream):
+        gc.collect()  # freeing an earlier test's garbage would wait for the stream
+        cudart_py.device_synchronize()
+        gate = threading.Event()
+        cudart_py.launch_host_fn(stream, lambda: gate.wait(60))
+        try:
+            yield
+        finally:
+            gate.set()
+
+    return hold
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("BOOJUM_TEST_DATA")
+    if not folder:
+        pytest.skip("BOOJUM_TEST_DATA does not name a folder with zkSync's traces and proofs")
+    return Path(folder)

@@ -1,0 +1,107 @@
+"""The device's field layer, on all pairs of edge words and on random ones."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from boojum_gpu import BF
+from cudart_py import DeviceAllocation, ptr
+from tests.reference import EDGE_WORDS, P, ext_mul
+from tests.support import module_with_headers, to_device
+
+F = 2**32
+SOURCE = """
+#include "field/extension.cuh"
+#include "field/lazy.cuh"
+#include "field/limbs.cuh"
+
+DEVICE_FN BF settle(Int96 x) { return reduce(x + multiple_of_p(4)); }
+DEVICE_FN Limbs grown(BF x) { return shift_add(split(x), 14, split(x)); }
+
+__global__ void evaluate(const BF* in, EF* out, u64 count) {
+  if (thread_number() >= count) return;
+  in += 4 * thread_number();
+  const BF a = in[0], b = in[1], c = in[2];
+  const EF x = {a, c}, y = {b, in[3]};
+  const EF results[] = {%s};
+  for (int i = 0; i < sizeof results / sizeof(EF); i++)
+    out[i * count + thread_number()] = canonical(results[i]);
+}
+"""
+
+
+def ext_pow(x, exponent):
+    result = [1, 0]
+    for bit in f"{exponent:b}":
+        result = ext_mul(result, result)
+        result = ext_mul(result, x) if bit == "1" else result
+    return result
+
+
+BASE = {
+    "a": lambda a, b, c: a,
+    "a + b": lambda a, b, c: a + b,
+    "a - b": lambda a, b, c: a - b,
+    "-a": lambda a, b, c: -a,
+    "a * b": lambda a, b, c: a * b,
+    "inverse(a)": lambda a, b, c: pow(a, P - 2, P),
+    "power(a, b.word)": lambda a, b, c: pow(a, b, P),
+    "BF{a == b}": lambda a, b, c: (a - b) % P == 0,
+    "settle(lazy_product(a, canonical(b)))": lambda a, b, c: a * b,
+    "settle(shift_past_word<4>(widen(a) - widen(b)))": lambda a, b, c: (a - b) << 36,
+    "settle(shift_past_word<16>((widen(a) << 13) - widen(b)))": (
+        lambda a, b, c: ((a << 13) - b) << 48
+    ),
+    "settle(shift_past_word<16>(widen(b) - (widen(a) << 13)))": (
+        lambda a, b, c: (b - (a << 13)) << 48
+    ),
+    "settle(negated_shift_past_two_words<8>(widen(a) - widen(b)))": lambda a, b, c: (b - a) << 72,
+    "divide_by_f((widen(a) << 30) + widen(b))": lambda a, b, c: ((a << 30) + b) * pow(F, -1, P),
+    "BF{divide_by_f((widen(a) << 30) + widen(b)).word < P}": lambda a, b, c: 1,
+    "reduce(grown(a))": lambda a, b, c: a * 16385,
+    "reduce(shrink(grown(a)))": lambda a, b, c: a * 16385 + F,
+    "reduce(shift_add_shrink(grown(a), 14, split(b)))": lambda a, b, c: (a * 16385 << 14) + b + F,
+    "reduce(product_as_limbs(a, b, c.word))": lambda a, b, c: a * b + c + 2 * F,
+}
+EXTENSION = {
+    "x + y": lambda x, y: [x[0] + y[0], x[1] + y[1]],
+    "x - y": lambda x, y: [x[0] - y[0], x[1] - y[1]],
+    "-x": lambda x, y: [-x[0], -x[1]],
+    "x * y": ext_mul,
+    "b + x": lambda x, y: [x[0] + y[0], x[1]],
+    "x - b": lambda x, y: [x[0] - y[0], x[1]],
+    "b - x": lambda x, y: [y[0] - x[0], -x[1]],
+    "b * x": lambda x, y: [x[0] * y[0], x[1] * y[0]],
+    "x * inverse(x)": lambda x, y: [bool(x[0] % P or x[1] % P), 0],
+    "power(x, 11)": lambda x, y: ext_pow(x, 11),
+}
+
+
+@pytest.fixture(scope="module")
+def evaluated():
+    rng = np.random.default_rng(1)
+    pairs = list(itertools.product(EDGE_WORDS, repeat=2))
+    edges = [[*ab, *pairs[i]] for ab in pairs for i in (0, -1, *rng.integers(len(pairs), size=4))]
+    inputs = edges + rng.integers(0, 2**64, (1000, 4), np.uint64).tolist()
+    expressions = [*(f"EF{{{text}}}" for text in BASE), *EXTENSION]
+    module = module_with_headers(SOURCE % ", ".join(expressions))
+    kernel = module.kernel("evaluate", ptr(BF, const=True), ptr(BF), np.uint64)
+    out = DeviceAllocation.alloc(BF, 2 * len(expressions) * len(inputs))
+    data = to_device(np.array(inputs, np.uint64))
+    kernel.launch_1d(len(inputs) // 64 + 1, 64, None, data, out, len(inputs))
+    results = out.to_numpy().reshape(len(expressions), -1, 2).tolist()
+    return inputs, dict(zip([*BASE, *EXTENSION], results, strict=True))
+
+
+@pytest.mark.parametrize("expression", BASE)
+def test_base_field(expression, evaluated):
+    inputs, results = evaluated
+    assert results[expression] == [[BASE[expression](a, b, c) % P, 0] for a, b, c, _ in inputs]
+
+
+@pytest.mark.parametrize("expression", EXTENSION)
+def test_extension_field(expression, evaluated):
+    inputs, results = evaluated
+    expected = [EXTENSION[expression]([a, c], [b, d]) for a, b, c, d in inputs]
+    assert results[expression] == [[c0 % P, c1 % P] for c0, c1 in expected]
