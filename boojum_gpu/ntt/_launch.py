@@ -26,11 +26,8 @@ _TILE = 1 << TILE_BITS
 _SHARED_TWIDDLES, _TWIDDLES_PER_TILE, _MOST_TILES = 256 + _TILE, 512, 256
 _SHIFT_POWERS, _PROGRESS_HEADER = 304, 32
 
-# Up to 16 MiB stay in L2 between two launches, which then need no counters. Measured on an H100.
-_MOST_TILES_FOR_TWO_LAUNCHES = 512
-# The second pass follows the first by a segment and this many tiles for each multiprocessor. With
-# less it has to wait, and with more its data has left L2. Measured on an H100.
-_LAG_PER_MULTIPROCESSOR = 1.0
+# Up to 32 MiB stay in L2 between two launches, which then need no counters. Measured on an H100.
+_MOST_TILES_FOR_TWO_LAUNCHES = 1024
 
 _TABLE = ptr(u8, const=True)
 _PARAMS = (ptr(BF, const=True), u64, ptr(BF), u64, u32, u32, _TABLE, _TABLE, _TABLE, u64)
@@ -99,6 +96,16 @@ def _prepare(plan: Plan, stage: Stage, columns: int, stream: StreamLike) -> _Cal
     return tables
 
 
+def _lag(tiles_per_segment: int) -> int:
+    """By how many tiles the second pass follows the first.
+
+    With too few it has to wait, and with too many its data has left L2. On an H100 the best was
+    about 200 for segments of 2^16 and 2^18, and about 290 for those of 2^20.
+    """
+    multiprocessors = get_device_properties(get_device()).multiProcessorCount
+    return max(tiles_per_segment + multiprocessors // 4, 3 * multiprocessors // 2)
+
+
 def launch(plan: Plan, src: Matrix, dst: Matrix, stream: StreamLike) -> None:
     if not dst.cols:
         return
@@ -119,8 +126,6 @@ def launch(plan: Plan, src: Matrix, dst: Matrix, stream: StreamLike) -> None:
             run(tiles, _THREADS, stream, *args, None, 0, tiles)
             run(tiles, _THREADS, stream, *args, None, tiles, tiles)
         else:
-            multiprocessors = get_device_properties(get_device()).multiProcessorCount
-            slack = int(_LAG_PER_MULTIPROCESSOR * multiprocessors)
-            lag = min(tiles, (1 << stage.row_bits) + slack)
+            lag = min(tiles, _lag(1 << stage.row_bits))
             run(tiles + lag, _THREADS, stream, *args, progress, 0, lag)
         source = target
