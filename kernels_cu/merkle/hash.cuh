@@ -29,10 +29,15 @@ __global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
   const u64 to_next_column = (count << log_rows) - last_row;
   const BF* next = values + (leaf << log_rows);
   u32 taken = 0;
-  sponge.absorb(length, [&](int) {
-    const BF word = *next;
-    next += (++taken & last_row) ? 1 : to_next_column;
-    return word;
+  sponge.absorb(length, [&](BF* block, int words) {
+    if (log_rows == 0 && words == Sponge::RATE) {  // the usual case, with no tests in between
+      UNROLL for (int i = 0; i < Sponge::RATE; i++, next += count) block[i] = *next;
+      return;
+    }
+    UNROLL for (int i = 0; i < Sponge::RATE; i++) {
+      if (i < words) block[i] = *next;
+      next += (++taken & last_row) ? 1 : to_next_column;
+    }
   });
   UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) results[e * count + leaf] =
       store_intermediate ? sponge.capacity(e) : sponge.digest(e);
@@ -52,8 +57,11 @@ __global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
   if (node >= count) return;
   Sponge sponge;
   UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) sponge.set_capacity(e, {0});
-  sponge.absorb(Sponge::RATE,
-                [&](int w) { return child_word<Sponge::CAPACITY>(children, count, node, w); });
+  sponge.absorb(Sponge::RATE, [&](BF* block, int) {
+    UNROLL for (int w = 0; w < Sponge::RATE; w++) {
+      block[w] = child_word<Sponge::CAPACITY>(children, count, node, w);
+    }
+  });
   UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) results[e * count + node] = sponge.digest(e);
 }
 

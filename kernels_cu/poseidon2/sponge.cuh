@@ -72,12 +72,14 @@ struct Sponge {
     state[lane] = split(value) + split(input_addend(lane));
   }
 
-  // Absorbs `length` > 0 words from next_word(), and zeros up to a multiple of RATE.
-  template <class NextWord>
-  DEVICE_FN void absorb(u64 length, NextWord next_word) {
+  // Absorbs `length` > 0 words, and zeros up to a multiple of RATE. read(block, n) puts the next n
+  // words into a block of zeros.
+  template <class Read>
+  DEVICE_FN void absorb(u64 length, Read read) {
     ROLLED for (;; length -= RATE) {
-      const int present = min(length, (u64)RATE);
-      UNROLL for (int i = 0; i < RATE; i++) set_lane(i, i < present ? next_word(i) : BF{0});
+      BF block[RATE] = {};
+      read(block, (int)min(length, (u64)RATE));
+      UNROLL for (int i = 0; i < RATE; i++) set_lane(i, block[i]);
       ROLLED for (int r = 0; r < FULL_ROUNDS; r++) {
         external_layer(state);
         if (r == FULL_ROUNDS / 2) partial_rounds(state);
