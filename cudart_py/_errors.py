@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import TypeVar
 
@@ -212,9 +211,12 @@ def cuda_error(code: CudaErrorCode, message: str | None = None) -> CudaError:
     return CudaError(code, message)
 
 
-@contextmanager
-def keeping_last_error() -> Iterator[None]:
-    """Keep failures that the body handles out of the user's last-error slot."""
-    before = this_thread.last_error
-    yield
-    this_thread.last_error = before
+class keeping_last_error:
+    """Keeps failures that the ``with`` block handles out of the user's last-error slot."""
+
+    def __enter__(self) -> None:
+        self._before = this_thread.last_error
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        if kind is None:
+            this_thread.last_error = self._before

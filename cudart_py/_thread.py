@@ -11,5 +11,9 @@ class _ThreadState(threading.local):
     collects_garbage = False
     runs_queued_releases = False
 
+    def __init__(self) -> None:
+        # For each open `with context:`, whether it had to switch the thread's context.
+        self.pushed: list[bool] = []
+
 
 this_thread = _ThreadState()

@@ -80,10 +80,10 @@ class CudaBackend(Backend):
             raise self.error(_Code.ErrorCallRequiresNewerDriver, message) from None
 
     def _call(self, call: str, *args: Any) -> Any:
-        status, *results = self._try(call, *args)
-        if status:
-            raise self._failure(status, call)
-        return results[0] if len(results) == 1 else results
+        results = self._try(call, *args)
+        if results[0]:
+            raise self._failure(results[0], call)
+        return results[1] if len(results) == 2 else results[1:]
 
     def _is_ready(self, call: str, handle: int) -> bool:
         (status,) = self._try(call, handle)
@@ -177,6 +177,9 @@ class CudaBackend(Backend):
         self._call("cuCtxDisablePeerAccess", peer_context)
 
     # Streams and events
+
+    def native_stream(self, stream: int) -> Any:
+        return cu.CUstream(stream)
 
     def stream_create(self, flags: int) -> int:
         return int(self._call("cuStreamCreate", flags))
@@ -372,7 +375,7 @@ class CudaBackend(Backend):
         function: Any,
         geometry: Geometry,
         shared: int,
-        stream: int,
+        stream: Any,
         params: int,
         attributes: Sequence[RawAttribute],
         accesses: Sequence[Access],

@@ -141,6 +141,10 @@ class Backend(ABC):
     @abstractmethod
     def event_elapsed_time(self, start: int, end: int) -> float: ...
 
+    def native_stream(self, stream: int) -> Any:
+        """The handle in the form that launch() takes, which saves a conversion on each."""
+        return stream
+
     def event_has_passed(self, event: int) -> bool:
         """A query for the library's own bookkeeping, which users' ordering cannot rely on."""
         return self.event_query(event)
@@ -229,7 +233,7 @@ class Backend(ABC):
         function: Any,
         geometry: Geometry,
         shared: int,
-        stream: int,
+        stream: Any,
         params: int,
         attributes: Sequence[RawAttribute],
         accesses: Sequence[Access],

@@ -46,18 +46,25 @@ class Context:
             raise self.loss_error("object")
         if self.fault:
             raise self.fault_error(self.fault)
+        is_current = self.backend.context_id() == self.id
+        if not is_current:
+            self._push()
+        this_thread.pushed.append(not is_current)
+        return self.backend
+
+    def __exit__(self, *exception: object) -> None:
+        if this_thread.pushed.pop():
+            self.backend.pop_context()
+
+    def _push(self) -> None:
         self.backend.push_context(self.handle)
         try:
             if self.backend.context_id() != self.id:  # another library has reset it
-                self.retire(_RESET)
+                self.retire()
                 raise self.loss_error("object")
         except BaseException:
             self.backend.pop_context()
             raise
-        return self.backend
-
-    def __exit__(self, *exception: object) -> None:
-        self.backend.pop_context()
 
     def loss_error(self, what: str) -> Exception:
         if self.loss == _FORKED:

@@ -32,12 +32,23 @@ class StreamState(Resource):
     whatever other threads do meanwhile.
     """
 
-    __slots__ = ("blocking", "capture", "done", "epoch", "foreign", "handle", "held", "is_orphan")
+    __slots__ = (
+        "blocking",
+        "capture",
+        "done",
+        "epoch",
+        "foreign",
+        "handle",
+        "held",
+        "is_orphan",
+        "native",
+    )
     context: Context
 
     def __init__(self, context: Context, handle: int, blocking: bool) -> None:
         super().__init__("stream", context)
         self.handle, self.blocking = handle, blocking
+        self.native = context.backend.native_stream(handle)
         self.epoch, self.done = 1, 0
         self.capture: Capture | None = None
         self.held: deque[tuple[EventState, object]] = deque()

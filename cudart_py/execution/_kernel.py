@@ -12,20 +12,20 @@ from cudart_py._backend.interface import Access, Geometry, RawAttribute
 from cudart_py._checks import U32_MAX, instance, integer, type_name
 from cudart_py._core.attributes import to_raw
 from cudart_py._core.context import Context, current_context
-from cudart_py._core.owners import MemoryRange
-from cudart_py._core.release import NotCopyable
+from cudart_py._core.owners import Memory
+from cudart_py._core.release import NotCopyable, open_captures
 from cudart_py._errors import CudaError, CudaErrorCode, cuda_error
 from cudart_py.device import get_device_properties
 from cudart_py.execution._config import CudaLaunchConfig
 from cudart_py.execution._params import (
     ArgumentBlock,
     ParamType,
-    PointerType,
     Touched,
     argument_layout,
     convert,
     is_plain_number,
     param_size,
+    usual_packer,
 )
 from cudart_py.stream import CudaStream, StreamLike, _require_context, _resolve
 
@@ -54,12 +54,9 @@ class KernelFunction(NotCopyable):
         self.name, self.param_types = name, tuple(param_types)
         self._module = module
         self._loaded: dict[Context, Loaded] = {}
-        self._pack_into = argument_layout(param_types).pack_into
-        numbered = list(enumerate(param_types))
-        self._pointers = [(i, p.dtype) for i, p in numbered if isinstance(p, PointerType)]
-        self._structs = [
-            i for i, p in numbered if not isinstance(p, PointerType) and not is_plain_number(p)
-        ]
+        self._pack_usual = usual_packer(param_types)
+        self._layout = argument_layout(param_types)
+        self._converted = [i for i, param in enumerate(param_types) if not is_plain_number(param)]
         # The driver reads a block without the GIL, so each launch in flight needs its own.
         self._spare_blocks: list[ArgumentBlock] = []
 
@@ -92,33 +89,25 @@ class KernelFunction(NotCopyable):
         attributes: Sequence[RawAttribute],
         args: Sequence[Any],
     ) -> None:
-        """One flat function, as each call costs 2% of a launch. Only unusual cases leave it."""
+        """Each call from here costs 2% of a launch, so only unusual cases make many."""
         context = current_context()
-        state = stream._state if type(stream) is CudaStream else None
+        if stream is None and not open_captures:
+            state = context.default_stream
+        else:
+            state = stream._state if type(stream) is CudaStream else None
         if state is None or state.context is not context:
             state = _require_context(_resolve(stream, context), context, "the current one")
         if type(args) is not tuple or len(args) != len(self.param_types):
             self._check_count(args)
 
-        values, memories = [*args], []
-        touched: Touched
-        for index, dtype in self._pointers:
-            arg = values[index]
-            if isinstance(arg, MemoryRange) and arg._dtype is dtype and arg._memory.home is context:
-                values[index] = arg._address
-                memories.append(arg._memory)
-            else:
-                values[index] = self._convert(index, arg, context, touched := [])
-                memories += [used._memory for used, _ in touched]
-        for index in self._structs:
-            values[index] = self._convert(index, values[index], context, touched := [])
-            memories += [used._memory for used, _ in touched]
         try:
             block = self._spare_blocks.pop()
         except IndexError:
             block = ArgumentBlock(self.param_types)
         try:
-            self._pack_into(block.buffer, 0, *values)
+            memories = self._pack_usual(args, context, block.buffer)
+            if memories is None:
+                memories = self._pack_any(args, context, block)
         except (struct.error, OverflowError, TypeError):
             self._accesses(args, context)  # says which argument is wrong, and why
             raise
@@ -130,12 +119,22 @@ class KernelFunction(NotCopyable):
         accesses = self._accesses(args, context) if backend.wants_accesses else ()
         try:
             backend.launch(
-                loaded.function, geometry, shared, state.handle, block.address, attributes, accesses
+                loaded.function, geometry, shared, state.native, block.address, attributes, accesses
             )
         except CudaError as error:
             raise self._explain(error, geometry, context) from None
         self._spare_blocks.append(block)
         state.note(memories)
+
+    def _pack_any(
+        self, args: Sequence[Any], context: Context, block: ArgumentBlock
+    ) -> tuple[Memory, ...]:
+        values = [*args]
+        touched: Touched = []
+        for index in self._converted:
+            values[index] = self._convert(index, values[index], context, touched)
+        self._layout.pack_into(block.buffer, 0, *values)
+        return tuple([used._memory for used, _ in touched])
 
     def _check_count(self, args: Sequence[Any]) -> None:
         if not isinstance(args, tuple | list):

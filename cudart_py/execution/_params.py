@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import itertools
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from cudart_py._checks import U64_MAX, boolean, integer, type_name
 from cudart_py._core import elements
 from cudart_py._core.context import Context
 from cudart_py._core.elements import Element, as_element, pack_value
-from cudart_py._core.owners import MemoryRange
+from cudart_py._core.owners import Memory, MemoryRange
 
 # The memory that a launch is handed, and whether the kernel may write it.
 Touched = list[tuple[MemoryRange, bool]]
@@ -138,3 +138,34 @@ def argument_layout(params: Sequence[ParamType]) -> struct.Struct:
         for param in params
     ]
     return struct.Struct("<" + "".join(codes))
+
+
+def usual_packer(params: Sequence[ParamType]) -> Callable[..., tuple[Memory, ...] | None]:
+    """Make ``pack(args, context, buffer)`` for the usual launch, whose pointers are all plain
+    device slices of the current context. It returns their memory, or None for any other launch.
+
+    It is written out for these parameters, because a loop over them would cost a tenth of the
+    launch. Nothing but the parameters' positions goes into the text.
+    """
+    names: dict[str, Any] = {"pack_into": argument_layout(params).pack_into, "Range": MemoryRange}
+    args, tests, values, memories = "", ["True"], "", ""
+    for i, param in enumerate(params):
+        args += f"a{i}, "
+        if isinstance(param, PointerType):
+            names[f"t{i}"] = param.dtype
+            tests += [f"isinstance(a{i}, Range)", f"(m{i} := a{i}._memory).home is context"]
+            tests += [f"a{i}._dtype is t{i}"] if param.dtype else []
+            values, memories = f"{values}a{i}._address, ", f"{memories}m{i}, "
+        elif is_plain_number(param):
+            values += f"a{i}, "
+        else:
+            tests.append("False")
+    text = f"""
+def pack(args, context, buffer):
+    [{args}] = args
+    if {" and ".join(tests)}:
+        pack_into(buffer, 0, {values})
+        return ({memories})
+"""
+    exec(text, names)
+    return names["pack"]  # type: ignore[no-any-return]
