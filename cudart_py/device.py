@@ -120,7 +120,8 @@ def device_get_default_mem_pool(device_id: int) -> CudaMemPool:
 
 def device_get_mem_pool(device_id: int) -> CudaMemPool:
     """The pool that ``alloc_async`` uses on that device."""
-    device = checked_device("device_id", device_id)
+    # Here alone the runtime calls a bad device an invalid value.
+    device = checked_device("device_id", device_id, CudaErrorCode.ErrorInvalidValue)
     return _pool_with_handle(started_backend().current_pool(device), device)
 
 

@@ -23,7 +23,7 @@ def device_enable_peer_access(device_peer_id: int) -> None:
     context = current_context()
     if not device_can_access_peer(context.device, device_peer_id):
         message = f"device {device_peer_id} is no peer that device {context.device} can reach"
-        raise cuda_error(CudaErrorCode.ErrorInvalidDevice, message)
+        raise cuda_error(CudaErrorCode.ErrorPeerAccessUnsupported, message)
     context.backend.enable_peer_access(primary_context(int(device_peer_id)).handle)
 
 

@@ -139,7 +139,8 @@ CudaLaunchAttribute.Ignore = CudaLaunchAttribute(_Id.Ignore, None)
 # The attributes that a stream has, each with what makes its value from the unpacked fields.
 STREAM_ATTRIBUTES: dict[CudaLaunchAttributeID, Any] = {
     _Id.AccessPolicyWindow: CudaAccessPolicyWindow,
-    _Id.SynchronizationPolicy: CudaSynchronizationPolicy,
+    # The driver reports -1 until a policy is set.
+    _Id.SynchronizationPolicy: lambda n: CudaSynchronizationPolicy.Auto if n == -1 else n,
     _Id.Priority: int,
     _Id.MemSyncDomainMap: cudaLaunchMemSyncDomainMap,
     _Id.MemSyncDomain: CudaLaunchMemSyncDomain,

@@ -264,11 +264,11 @@ def started_backend() -> Backend:
         return backend
 
 
-def checked_device(name: str, device: int) -> int:
+def checked_device(name: str, device: int, code: CudaErrorCode = _Code.ErrorInvalidDevice) -> int:
     number, count = any_integer(name, device), started_backend().device_count()
     if not 0 <= number < count:
         message = f"{name} is {number}, but the devices are numbered 0 to {count - 1}"
-        raise cuda_error(_Code.ErrorInvalidDevice, message)
+        raise cuda_error(code, message)
     return number
 
 

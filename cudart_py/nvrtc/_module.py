@@ -27,6 +27,9 @@ from cudart_py.memory._transfer import operand
 from cudart_py.nvrtc._text import Defines, Folders, checked_arch, checked_cpp_name, checked_source
 from cudart_py.slice import DeviceSlice
 
+# The driver gives the second for the name of a kernel.
+_NO_VARIABLE = CudaErrorCode.ErrorSymbolNotFound, CudaErrorCode.ErrorInvalidValue
+
 
 @dataclass(eq=False)
 class _Built:
@@ -238,7 +241,7 @@ class Module(NotCopyable):
             try:
                 place = context.backend.module_variable(handle, self._images_naming[key], symbol)
             except CudaError as error:
-                if error.code != CudaErrorCode.ErrorSymbolNotFound:
+                if error.code not in _NO_VARIABLE:
                     raise
                 raise self._no_symbol(symbol, f" ({error.args[1]})") from None
             variables.append(DeviceSlice.from_raw_parts(u8, *place))

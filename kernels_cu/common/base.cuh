@@ -1,4 +1,6 @@
 // Types and helpers that every kernel uses. NVRTC has no standard headers.
+//
+// In braces, give a struct all of its members or none: NVRTC 13.0 can leave the omitted ones unset.
 #pragma once
 
 typedef unsigned int u32;

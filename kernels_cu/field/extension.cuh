@@ -8,6 +8,11 @@ struct EF {
   BF c0, c1;
 };
 
+template <>
+DEVICE_FN EF lift<EF>(BF x) {
+  return {x, {0}};
+}
+
 DEVICE_FN EF canonical(EF x) { return {canonical(x.c0), canonical(x.c1)}; }
 DEVICE_FN bool operator==(EF a, EF b) { return a.c0 == b.c0 && a.c1 == b.c1; }
 

@@ -63,9 +63,15 @@ DEVICE_FN BF operator*(BF a, BF b) {
   return finish_reduction(w, u, s, s_carry);
 }
 
+// x as an element of BF or of an extension.
+template <class Field>
+DEVICE_FN Field lift(BF x) {
+  return x;
+}
+
 template <class Field>
 DEVICE_FN Field power(Field base, u64 exponent) {
-  Field result = {1};
+  Field result = lift<Field>({1});
   ROLLED for (; exponent; exponent >>= 1) {
     if (exponent & 1) result = result * base;
     base = base * base;

@@ -72,7 +72,7 @@ NTT_KERNEL transform_segments(NTT_PARAMS, Progress* progress, u32 first_ticket, 
 
   auto strided_pass = [&](u32 number) {
     const Place place(number, log_n, LOG_SEGMENT);
-    const TileFactors factors = {twiddles, place.tile, shifts + place.segment};
+    const TileFactors factors = {twiddles, place.tile, shifts + place.segment, nullptr, {1}};
     BF* to = place.segment_in(dst, dst_stride);
     if constexpr (REVERSED_INPUT) {
       strided_from_reversed<Flow, BITS, SHIFTED, true>(to, TILE, factors, shared);
@@ -128,7 +128,7 @@ NTT_KERNEL transform_top(NTT_PARAMS, u32 log_segment) {
   typedef Flow<INVERSE, REVERSED_INPUT> Flow;
   __shared__ SharedTile shared;
   const Place place(blockIdx.x, log_n, log_segment);
-  const TileFactors factors = {twiddles, place.tile, shifts + place.segment};
+  const TileFactors factors = {twiddles, place.tile, shifts + place.segment, nullptr, {1}};
   const u32 row_stride = 1u << (log_segment - BITS);
   BF* to = place.segment_in(dst, dst_stride);
   if constexpr (REVERSED_INPUT) {

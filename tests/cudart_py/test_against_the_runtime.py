@@ -203,4 +203,3 @@ def test_the_code_of_each_kind_of_bad_call():
     ours = {name: int(code_of(call)) for name, (call, _) in calls.items()}
     assert ours == {name: int(call()[0]) for name, (_, call) in calls.items()}
     rt.cudaGetLastError()
-    print(ours)

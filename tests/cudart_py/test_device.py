@@ -38,7 +38,7 @@ def test_attributes_and_properties():
 
 def test_bad_devices_and_attributes():
     for device in (-1, cu.get_device_count(), 2**40):
-        for call in (cu.set_device, cu.get_device_properties, cu.device_get_mem_pool):
+        for call in (cu.set_device, cu.get_device_properties, cu.device_get_default_mem_pool):
             with raises_code(101, "devices are numbered"):
                 call(device)
     assert cu.get_device() == 0
@@ -93,7 +93,7 @@ def test_pointer_attributes():
 
 def test_a_device_is_not_its_own_peer():
     assert cu.device_can_access_peer(0, 0) is False
-    with raises_code(101):
+    with raises_code(217):
         cu.device_enable_peer_access(0)
     with pytest.raises(ValueError, match="no CudaLimit"):
         cu.device_get_limit(max(CudaLimit) + 1)

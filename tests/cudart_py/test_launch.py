@@ -232,11 +232,18 @@ def test_hints_change_no_result(stream):
         Attribute.Priority(-1),
         Attribute.MemSyncDomainMap(cu.cudaLaunchMemSyncDomainMap(0, 0)),
         Attribute.MemSyncDomain(cu.CudaLaunchMemSyncDomain.Remote),
-        Attribute.DeviceUpdatableKernelNode(False),
         Attribute.PreferredSharedMemoryCarveout(50),
-        Attribute.NvlinkUtilCentricScheduling(False),
     ):
         assert launch_with(attribute, stream) == {6}, attribute
+    for attribute in (
+        Attribute.DeviceUpdatableKernelNode(False),
+        Attribute.NvlinkUtilCentricScheduling(False),
+    ):
+        try:
+            outcome = launch_with(attribute, stream)
+        except cu.CudaError as error:
+            outcome = error.code
+        assert outcome in ({6}, cu.CudaErrorCode.ErrorNotSupported), attribute  # as drivers differ
     with pytest.raises(ValueError, match="value is 101"):
         Attribute.PreferredSharedMemoryCarveout(101)
     with pytest.raises(TypeError, match="event"):

@@ -84,7 +84,7 @@ def evaluated():
     pairs = list(itertools.product(EDGE_WORDS, repeat=2))
     edges = [[*ab, *pairs[i]] for ab in pairs for i in (0, -1, *rng.integers(len(pairs), size=4))]
     inputs = edges + rng.integers(0, 2**64, (1000, 4), np.uint64).tolist()
-    expressions = [*(f"EF{{{text}}}" for text in BASE), *EXTENSION]
+    expressions = [*(f"lift<EF>({text})" for text in BASE), *EXTENSION]
     module = module_with_headers(SOURCE % ", ".join(expressions))
     kernel = module.kernel("evaluate", ptr(BF, const=True), ptr(BF), np.uint64)
     out = DeviceAllocation.alloc(BF, 2 * len(expressions) * len(inputs))
