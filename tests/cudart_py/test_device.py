@@ -41,6 +41,8 @@ def test_bad_devices_and_attributes():
         for call in (cu.set_device, cu.get_device_properties, cu.device_get_default_mem_pool):
             with raises_code(101, "devices are numbered"):
                 call(device)
+        with raises_code(1, "devices are numbered"):
+            cu.device_get_mem_pool(device)
     assert cu.get_device() == 0
     with raises_code(1):
         cu.device_get_attribute(CudaDeviceAttr.Max, 0)

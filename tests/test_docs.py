@@ -1,0 +1,35 @@
+"""The documentation's code runs, and its links lead somewhere."""
+
+import importlib.util
+import re
+
+import pytest
+
+from tests.conftest import BACKEND
+from tests.support import CHECKOUT, run_python
+
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+HAS_CUPY = BACKEND == "cuda" and importlib.util.find_spec("cupy")
+
+
+def python_blocks(page):
+    blocks = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return [block for block in blocks if HAS_CUPY or "import cupy" not in block]
+
+
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
+def test_the_blocks_of_a_page_run_in_order(page):
+    done = run_python("-c", "\n".join(python_blocks(page)))
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_overlap_example():
+    done = run_python(CHECKOUT / "examples/overlap.py")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert re.findall(r"ms, (\w+)", done.stdout) == ["right", "right"]
