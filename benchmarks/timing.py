@@ -10,7 +10,14 @@ import numpy as np
 import pytest
 
 from boojum_gpu import BF
-from cudart_py import CudaEvent, DeviceAllocation, device_synchronize, elapsed_time, launch_host_fn
+from cudart_py import (
+    CudaEvent,
+    CudaStream,
+    DeviceAllocation,
+    device_synchronize,
+    elapsed_time,
+    launch_host_fn,
+)
 from tests.conftest import BACKEND
 from tests.reference import P
 
@@ -67,5 +74,17 @@ def device_times(operation):
     )
 
 
-def random_elements(count):
-    return DeviceAllocation.from_host(BF, np.random.default_rng(0).integers(0, P, count, np.uint64))
+def wall_times(operation):
+    """The seconds from each call until the device has finished it."""
+    times = []
+    for _ in range(REPETITIONS + 6):
+        start = time.perf_counter()
+        operation()
+        CudaStream.DEFAULT.synchronize()
+        times.append(time.perf_counter() - start)
+    return times[6:]
+
+
+def random_elements(count, dtype=BF, seed=0):
+    words = np.random.default_rng(seed).integers(0, P, count * dtype.itemsize // 8, np.uint64)
+    return DeviceAllocation.from_host(BF, words).transmute(dtype)

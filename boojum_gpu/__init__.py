@@ -4,6 +4,7 @@ An operation checks its arguments, queues its kernels on ``stream`` and returns 
 It takes any 64-bit word as a field element, and every computed result is below p.
 """
 
+from boojum_gpu._device_type import DeviceType
 from boojum_gpu._field import (
     BF,
     VEF,
@@ -31,6 +32,7 @@ __all__ = [
     "DeviceMatrixChunk",
     "DeviceMatrixChunkMut",
     "DeviceMatrixMut",
+    "DeviceType",
     "DeviceVectorChunk",
     "DeviceVectorChunkMut",
     "ExtensionField",

@@ -3,14 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from cudart_py import (
-    DevicePoolAllocation,
-    KernelFunction,
-    Module,
-    StreamLike,
-    get_scratch_mem_pool,
-    u8,
-)
+from cudart_py import KernelFunction, Module
 from cudart_py._core.context import current_context
 from kernels_cu import ROOT
 
@@ -37,32 +30,36 @@ class Kernel:
     ) -> None:
         self.path, self._name, self._param_types = path, name, param_types
         self.instantiations = tuple(instantiations)
-        self._functions: dict[TemplateArguments, KernelFunction] = {}
+        self._functions: dict[tuple[str, TemplateArguments], KernelFunction] = {}
         ALL_KERNELS.append(self)
 
-    def __call__(self, *arguments: bool | int | str) -> KernelFunction:
-        """The instantiation with these template arguments."""
-        function = self._functions.get(arguments)
+    def __call__(self, *arguments: bool | int | str, source: str = "") -> KernelFunction:
+        """The instantiation with these template arguments, whose types ``source`` may define."""
+        function = self._functions.get((source, arguments))
         if function is None:
-            function = self._functions.setdefault(arguments, self.declare(arguments)[1])
+            function = self.declare(arguments, source)[1]
+            function = self._functions.setdefault((source, arguments), function)
         return function
 
-    def declare(self, arguments: TemplateArguments) -> tuple[Module, KernelFunction]:
-        if arguments not in self.instantiations:  # or nothing would ever check that it compiles
+    def declare(
+        self, arguments: TemplateArguments, source: str = ""
+    ) -> tuple[Module, KernelFunction]:
+        if not source and arguments not in self.instantiations:  # so CI would not compile it
             raise LookupError(f"{self._name} does not list the instantiation {arguments}")
-        texts = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments]
-        name = f"{self._name}<{', '.join(texts)}>" if texts else self._name
-        module = Module.from_file(ROOT / self.path, include_dirs=[ROOT])
-        return module, module.kernel(name, *self._param_types)
+        return declare_kernel(self.path, self._name, arguments, self._param_types, source)
+
+
+def declare_kernel(
+    path: str, name: str, arguments: TemplateArguments, param_types: Sequence[Any], source: str
+) -> tuple[Module, KernelFunction]:
+    """A kernel in a module of its own: the file at ``path``, followed by ``source``."""
+    texts = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments]
+    module = Module.from_source(f'#include "{path}"\n{source}', name=path, include_dirs=[ROOT])
+    return module, module.kernel(f"{name}<{', '.join(texts)}>" if texts else name, *param_types)
 
 
 def blocks_for(threads: int, threads_per_block: int) -> int:
     return -(-threads // threads_per_block)
-
-
-def scratch(nbytes: int, stream: StreamLike) -> DevicePoolAllocation:
-    """Memory for one call. Taken in stream order, it is never shared by calls that overlap."""
-    return DevicePoolAllocation.alloc_from_pool_async(u8, nbytes, get_scratch_mem_pool(), stream)
 
 
 def cached_on_device(key: Hashable, build: Callable[[], _T]) -> _T:

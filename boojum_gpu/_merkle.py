@@ -2,7 +2,14 @@
 
 from boojum_gpu._field import BF, log2_exact
 from boojum_gpu._kernels import Kernel, blocks_for
-from boojum_gpu._operands import MatrixChunk, Vector, matrix_chunk, require_disjoint, vector
+from boojum_gpu._operands import (
+    MatrixChunk,
+    Vector,
+    matrix_chunk,
+    require_disjoint,
+    require_length,
+    vector,
+)
 from cudart_py import DeviceSlice, StreamLike, ptr, u8, u32, u64
 from cudart_py._checks import U32_MAX, boolean, integer
 
@@ -74,7 +81,7 @@ class TreeHash:
     def nodes(self, values: Vector, results: Vector, stream: StreamLike) -> None:
         children, parents = _input_and_output(values, results)
         count = self._count("results", parents)
-        _require_length("values", children, 2 * len(parents), "twice that of results")
+        require_length("values", children, 2 * len(parents), "twice that of results")
         if count:
             self._launch_layers(children, parents, 1, stream)
 
@@ -84,7 +91,7 @@ class TreeHash:
         layers = integer("layers_count", layers_count, 0, U32_MAX)
         if layers:
             leaves, nodes = _input_and_output(values, results)
-            _require_length("results", nodes, len(leaves), "that of values")
+            require_length("results", nodes, len(leaves), "that of values")
             _require_layers(self._count("values", leaves), layers, counts_leaves=False)
             self._launch_layers(leaves, nodes, layers, stream)
 
@@ -137,7 +144,7 @@ class TreeHash:
         layers, leaves = integer("layers_count", layers_count), self._count("values", tree, lists=2)
         _require_layers(leaves, layers, counts_leaves=False)
         reason = f"for {layers} layers of {len(wanted)} digests"
-        _require_length("results", paths, layers * self.capacity * len(wanted), reason)
+        require_length("results", paths, layers * self.capacity * len(wanted), reason)
         if blocks := blocks_for(len(paths), _THREADS):
             args = wanted, len(wanted), tree, leaves, self.capacity, paths, layers
             _GATHER_PATHS().launch_1d(blocks, _THREADS, stream, *args)
@@ -168,11 +175,6 @@ def _input_and_output(values: Vector, results: Vector) -> tuple[DeviceSlice, Dev
     src, dst = vector("values", values, BF), vector("results", results, BF)
     require_disjoint("results", dst, values=src)
     return src, dst
-
-
-def _require_length(name: str, actual: DeviceSlice, wanted: int, reason: str) -> None:
-    if len(actual) != wanted:
-        raise ValueError(f"{name} has {len(actual)} elements; it must have {wanted}, {reason}")
 
 
 def _require_layers(leaves: int, layers: int, counts_leaves: bool) -> None:

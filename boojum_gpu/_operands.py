@@ -2,13 +2,18 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from boojum_gpu.device_structures import DeviceMatrixChunkImpl, DeviceVectorImpl
+from boojum_gpu.device_structures import (
+    DeviceMatrixChunkImpl,
+    DeviceVectorChunkImpl,
+    DeviceVectorImpl,
+)
 from boojum_gpu.device_structures._views import check_geometry
 from cudart_py import DeviceSlice, StridedSlice
 from cudart_py._checks import integer, type_name
 from cudart_py._core.elements import Element
 
 Vector: TypeAlias = DeviceSlice | DeviceVectorImpl
+VectorChunk: TypeAlias = DeviceSlice | DeviceVectorChunkImpl
 MatrixChunk: TypeAlias = DeviceSlice | DeviceMatrixChunkImpl
 
 
@@ -25,17 +30,24 @@ class Matrix(NamedTuple):
         return StridedSlice(self.slice, self.offset, self.rows, self.stride, self.cols)
 
 
-def _require_type(name: str, whole: DeviceSlice, dtype: Element) -> DeviceSlice:
+def _require_type(name: str, whole: DeviceSlice, dtype: Element | None) -> DeviceSlice:
+    """Here and below, a ``dtype`` of None accepts any type."""
     try:
         actual = whole.dtype
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    if actual is not dtype:
+    if actual is not dtype and dtype is not None:
         raise TypeError(f"{name} holds {actual.name}; it must hold {dtype.name}")
     return whole
 
 
-def vector(name: str, value: Any, dtype: Element) -> DeviceSlice:
+def require_length(name: str, actual: DeviceSlice, wanted: int, reason: str) -> DeviceSlice:
+    if len(actual) != wanted:
+        raise ValueError(f"{name} has {len(actual)} elements; it must have {wanted}, {reason}")
+    return actual
+
+
+def vector(name: str, value: Any, dtype: Element | None = None) -> DeviceSlice:
     if isinstance(value, DeviceSlice):
         return _require_type(name, value, dtype)
     if not isinstance(value, DeviceVectorImpl):
@@ -43,7 +55,26 @@ def vector(name: str, value: Any, dtype: Element) -> DeviceSlice:
     return _require_type(name, value.slice(), dtype)
 
 
-def matrix_chunk(name: str, value: Any, dtype: Element) -> Matrix:
+def vector_like(
+    name: str, value: Any, other_name: str, other: DeviceSlice, dtype: Element | None
+) -> DeviceSlice:
+    """A vector as long as ``other``."""
+    return require_length(name, vector(name, value, dtype), len(other), f"as {other_name} does")
+
+
+def variable(name: str, value: Any, dtype: Element | None = None) -> DeviceSlice:
+    return require_length(name, vector(name, value, dtype), 1, "as it is a variable")
+
+
+def vector_chunk(name: str, value: Any, dtype: Element | None = None) -> Matrix:
+    if not isinstance(value, DeviceSlice | DeviceVectorChunkImpl):
+        raise TypeError(
+            f"{name} must be a DeviceSlice or a DeviceVectorChunk, not {type_name(value)}"
+        )
+    return matrix_chunk(name, value, dtype)
+
+
+def matrix_chunk(name: str, value: Any, dtype: Element | None = None) -> Matrix:
     if isinstance(value, DeviceSlice):
         length = len(_require_type(name, value, dtype))
         return Matrix(value, length, 0, length, 1)
@@ -58,10 +89,32 @@ def matrix_chunk(name: str, value: Any, dtype: Element) -> Matrix:
 
 def require_disjoint(output_name: str, output: DeviceSlice, /, **others: DeviceSlice) -> None:
     """As by Rust's borrow checker, overlap is judged on whole slices, not on a view's rows."""
-    start, end = output.as_ptr(), output.as_ptr() + output.nbytes
     for name, other in others.items():
-        if max(start, other.as_ptr()) < min(end, other.as_ptr() + other.nbytes):
+        if _overlap(output, other):
             raise ValueError(f"{output_name} overlaps {name}")
+
+
+def _overlap(a: DeviceSlice, b: DeviceSlice) -> bool:
+    """Of slices that have been checked. Their public accessors would each check again."""
+    if a._address > b._address:
+        a, b = b, a
+    return b._address < a._address + a._length * a._dtype.itemsize and b._length > 0
+
+
+def require_outputs_apart(outputs: dict[str, DeviceSlice], **inputs: DeviceSlice) -> None:
+    """No output may overlap an input or another output."""
+    for name, output in outputs.items():
+        require_disjoint(name, output, **inputs)
+        inputs[name] = output
+
+
+def require_same_vector_or_disjoint(
+    output_name: str, output: DeviceSlice, name: str, other: DeviceSlice
+) -> None:
+    """For operations that also work in place, on vectors of one length."""
+    is_same = output._address == other._address and output._dtype is other._dtype
+    if not is_same and _overlap(output, other):
+        raise ValueError(f"{output_name} overlaps {name}, and is not exactly the same")
 
 
 def require_same_or_disjoint(output_name: str, output: Matrix, name: str, other: Matrix) -> None:

@@ -6,18 +6,29 @@ from cudart_py._core.elements import Element, as_element
 
 
 class Registry:
-    """A subclass is one trait, and lists its implementations in ``_impls``."""
+    """A subclass is one trait, and lists its implementations in ``_impls``.
+
+    A trait over several types has tuples of them as its keys.
+    """
 
     _impls: ClassVar[dict[Any, Any]]
 
     @classmethod
-    def supported_types(cls) -> tuple[Element, ...]:
+    def supported_types(cls) -> tuple[Any, ...]:
         return tuple(cls._impls)
 
     @classmethod
     def _impl_for(cls, dtype: Any) -> Any:
-        element = as_element(dtype)
-        if element not in cls._impls:
-            names = ", ".join(known.name for known in cls._impls)
-            raise TypeError(f"{cls.__name__} is not implemented for {element.name}, only {names}")
-        return cls._impls[element]
+        key = as_key(dtype)
+        if key not in cls._impls:
+            names = ", ".join(map(key_name, cls._impls))
+            raise TypeError(f"{cls.__name__} is not implemented for {key_name(key)}, only {names}")
+        return cls._impls[key]
+
+
+def as_key(dtype: Any) -> Element | tuple[Element, ...]:
+    return tuple(map(as_element, dtype)) if isinstance(dtype, tuple) else as_element(dtype)
+
+
+def key_name(key: Element | tuple[Element, ...]) -> str:
+    return f"({', '.join(t.name for t in key)})" if isinstance(key, tuple) else key.name

@@ -127,21 +127,7 @@ class CudaStream(Closing):
         self, event: CudaEvent, flags: CudaStreamWaitEventFlags = CudaStreamWaitEventFlags.DEFAULT
     ) -> None:
         """Make later work wait for the event's latest record. The host does not wait."""
-        bits = _checks.flags(flags, CudaStreamWaitEventFlags)
-        awaited = getattr(event, "_state", None)
-        if not isinstance(awaited, EventState):
-            raise TypeError(f"event must be a CudaEvent, not {_checks.type_name(event)}")
-        awaited.check_open()
-        state, capture = _resolve(self), awaited.capture
-        forks = capture and capture.streams and not state.capture
-        if forks and not state.handle:
-            raise capture_error("the default stream")
-        with state.context as backend:
-            backend.stream_wait_event(state.handle, awaited.handle, bits)
-        if forks and capture:
-            capture.join(state)
-        if bits and state.capture:
-            state.hold(awaited.lease)  # each replay waits for it again
+        _wait_event(self, event, _checks.flags(flags, CudaStreamWaitEventFlags))
 
     def get_attribute(self, id: CudaLaunchAttributeID) -> CudaLaunchAttribute:
         attribute_id = _stream_attribute(_checks.member("id", id, CudaLaunchAttributeID))
@@ -162,6 +148,23 @@ class CudaStream(Closing):
 
 
 CudaStream.DEFAULT = CudaStream._wrap(None)
+
+
+def _wait_event(stream: StreamLike, event: CudaEvent, bits: int) -> None:
+    awaited = getattr(event, "_state", None)
+    if not isinstance(awaited, EventState):
+        raise TypeError(f"event must be a CudaEvent, not {_checks.type_name(event)}")
+    awaited.check_open()
+    state, capture = _resolve(stream), awaited.capture
+    forks = capture and capture.streams and not state.capture
+    if forks and not state.handle:
+        raise capture_error("the default stream")
+    with state.context as backend:
+        backend.stream_wait_event(state.handle, awaited.handle, bits)
+    if forks and capture:
+        capture.join(state)
+    if bits and state.capture:
+        state.hold(awaited.lease)  # each replay waits for it again
 
 
 def _stream_attribute(attribute_id: CudaLaunchAttributeID) -> CudaLaunchAttributeID:

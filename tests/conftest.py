@@ -84,6 +84,15 @@ def held():
     return hold
 
 
+@pytest.fixture(params=[1, 2, 3, 4])
+def interleaved(request, monkeypatch):
+    """On the host back end, 64 blocks take turns at random, and start in either order."""
+    if BACKEND != "host":
+        pytest.skip("needs the host back end: seeded interleavings")
+    monkeypatch.setenv("CUDART_PY_HOST_SEED", str(request.param))
+    monkeypatch.setenv("CUDART_PY_HOST_RESIDENT_BLOCKS", "64")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("BOOJUM_TEST_DATA")

@@ -1,5 +1,6 @@
 """The mathematics in Python integers, short enough to check against the definitions."""
 
+import itertools
 import re
 
 from kernels_cu import ROOT
@@ -72,6 +73,17 @@ def ntt(values, bitrev_inputs=False, inverse=False, log_extension=0, coset_index
 
 def ext_mul(x, y):
     return [(x[0] * y[0] + 7 * x[1] * y[1]) % P, (x[0] * y[1] + x[1] * y[0]) % P]
+
+
+def ext_add(x, y):
+    return [(x[0] + y[0]) % P, (x[1] + y[1]) % P]
+
+
+def scan(values, combine, identity, inclusive=True, reverse=False):
+    ordered = values[::-1] if reverse else values
+    results = list(itertools.accumulate(ordered, combine, initial=identity))
+    results = results[1:] if inclusive else results[:-1]
+    return results[::-1] if reverse else results
 
 
 # The published answers in test_poseidon2.py pin these, so the one copy in the project serves.

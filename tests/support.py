@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from boojum_gpu import BF
-from cudart_py import CudaError, DeviceAllocation, Module
+from cudart_py import CudaError, DeviceAllocation, Module, u8
 from kernels_cu import ROOT
 
 CHECKOUT = Path(__file__).parents[1]
@@ -29,19 +29,31 @@ def canaries(count):
 class Fenced:
     """A slice at an odd element, with canaries around it that reading it checks."""
 
-    def __init__(self, array):
-        fence = np.full(3, CANARY, np.uint64)
-        self._whole = to_device(np.concatenate([fence, np.ravel(array), fence]))
-        self.slice = self._whole[3:-3]
+    def __init__(self, array, dtype=BF, margin=3):
+        """``margin`` counts the array's items, so an extension value can start at an odd word."""
+        flat = np.ravel(array)
+        pattern = np.full(margin * flat.itemsize, CANARY, np.uint64)
+        self._fence = pattern.view(np.uint8)[: margin * flat.itemsize]
+        whole = np.concatenate([self._fence, flat.view(np.uint8), self._fence])
+        self._whole, self._inside = to_device(whole, u8), slice(len(self._fence), -len(self._fence))
+        self.slice = self._whole[self._inside].transmute(dtype)
 
     @classmethod
-    def blank(cls, count):
-        return cls(np.full(count, CANARY, np.uint64))
+    def blank(cls, count, dtype=BF, margin=3):
+        pattern = np.full(count * dtype.itemsize // 8 + 1, CANARY, np.uint64).view(np.uint8)
+        return cls(pattern[: count * dtype.itemsize].view(dtype.numpy_dtype), dtype, margin)
 
     def read(self):
-        words = self._whole.to_numpy()
-        assert [*words[:3], *words[-3:]] == [CANARY] * 6
-        return words[3:-3]
+        whole, dtype = self._whole.to_numpy(), self.slice.dtype
+        assert whole[: self._inside.start].tolist() == self._fence.tolist()
+        assert whole[self._inside.stop :].tolist() == self._fence.tolist()
+        inside = whole[self._inside].copy().view(dtype.numpy_dtype)
+        return inside.reshape(dtype.host_shape(len(self.slice)))
+
+
+def dirty_scratch(nbytes):
+    """At an odd address, and full of what looks like finished work."""
+    return to_device(np.resize(np.array([2, 0, 0, 0], np.uint8), nbytes + 1), u8)[1:]
 
 
 def module_with_headers(source):

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from boojum_gpu._field import BF, TWO_ADICITY, P, root_of_unity
-from boojum_gpu._kernels import Kernel, blocks_for, cached_on_device, scratch
+from boojum_gpu._kernels import Kernel, blocks_for, cached_on_device
 from boojum_gpu._operands import Matrix
+from boojum_gpu._scratch import pooled
 from boojum_gpu.ntt._plan import TILE_BITS, Plan, Stage, instantiations
 from cudart_py import (
     CudaStream,
@@ -79,7 +80,7 @@ def _prepare(plan: Plan, stage: Stage, columns: int, stream: StreamLike) -> _Cal
     shifts = segments * _SHIFT_POWERS if stage.is_shifted else 0
     weights = _TILE + blocks_for(1 << plan.log_n, _TILE) if stage.is_weighted else 0
     counters = _PROGRESS_HEADER + columns * segments if is_joined else 0
-    memory = scratch(8 * (shifts + weights) + 4 * counters, stream)
+    memory = pooled(8 * (shifts + weights) + 4 * counters, stream)
     first, second = 8 * shifts, 8 * (shifts + weights)
     tables = _CallTables(
         memory[:first] or None, memory[first:second] or None, memory[second:] or None

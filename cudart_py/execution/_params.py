@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import itertools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -140,32 +140,34 @@ def argument_layout(params: Sequence[ParamType]) -> struct.Struct:
     return struct.Struct("<" + "".join(codes))
 
 
-def usual_packer(params: Sequence[ParamType]) -> Callable[..., tuple[Memory, ...] | None]:
-    """Make ``pack(args, context, buffer)`` for the usual launch, whose pointers are all plain
+def usual_packer(params: Sequence[ParamType]) -> Callable[..., Iterable[Memory] | None]:
+    """Make ``pack(args, context, buffer)`` for the usual launch, whose pointers are all None or
     device slices of the current context. It returns their memory, or None for any other launch.
 
     It is written out for these parameters, because a loop over them would cost a tenth of the
     launch. Nothing but the parameters' positions goes into the text.
     """
+    if not all(isinstance(param, PointerType) or is_plain_number(param) for param in params):
+        return lambda args, context, buffer: None
     names: dict[str, Any] = {"pack_into": argument_layout(params).pack_into, "Range": MemoryRange}
-    args, tests, values, memories = "", ["True"], "", ""
+    args, pointers, memories = "".join(f"a{i}, " for i in range(len(params))), "", ""
     for i, param in enumerate(params):
-        args += f"a{i}, "
         if isinstance(param, PointerType):
-            names[f"t{i}"] = param.dtype
-            tests += [f"isinstance(a{i}, Range)", f"(m{i} := a{i}._memory).home is context"]
-            tests += [f"a{i}._dtype is t{i}"] if param.dtype else []
-            values, memories = f"{values}a{i}._address, ", f"{memories}m{i}, "
-        elif is_plain_number(param):
-            values += f"a{i}, "
-        else:
-            tests.append("False")
+            names[f"t{i}"], memories = param.dtype, f"{memories}m{i}, "
+            has_type = f"a{i}._dtype is t{i}" if param.dtype else "True"
+            pointers += f"""
+    if isinstance(a{i}, Range) and (m{i} := a{i}._memory).home is context and {has_type}:
+        a{i} = a{i}._address
+    elif a{i} is None:
+        a{i}, m{i}, has_null = 0, None, True
+    else:
+        return None"""
     text = f"""
 def pack(args, context, buffer):
     [{args}] = args
-    if {" and ".join(tests)}:
-        pack_into(buffer, 0, {values})
-        return ({memories})
+    has_null = False{pointers}
+    pack_into(buffer, 0, {args})
+    return filter(None, ({memories})) if has_null else ({memories})
 """
     exec(text, names)
     return names["pack"]  # type: ignore[no-any-return]

@@ -12,8 +12,14 @@ typedef unsigned long long u64;
 // An array stays in registers only if every loop over it is unrolled.
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
+#define UNROLL_BY_4 _Pragma("unroll 4")
 
 constexpr u32 FULL_WARP = ~0u;
+
+template <class A, class B>
+constexpr bool IS_SAME = false;
+template <class A>
+constexpr bool IS_SAME<A, A> = true;
 
 DEVICE_FN u32 low(u64 x) { return (u32)x; }
 DEVICE_FN u32 high(u64 x) { return (u32)(x >> 32); }

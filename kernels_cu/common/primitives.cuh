@@ -70,6 +70,24 @@ DEVICE_FN u32 load_acquire(const u32* counter) {
   return value;
 }
 
+// Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory, past the registers. The
+// thread may use them after finish_copies(), and other threads after a barrier that follows it.
+template <int BYTES>
+DEVICE_FN void start_copy(void* shared, const void* global) {
+  struct __align__(BYTES) Piece {
+    u32 words[BYTES / 4];
+  };
+  *(Piece*)shared = *(const Piece*)global;
+}
+
+DEVICE_FN void finish_copies() {}
+
+// The lanes whose x has `bit` as this lane's has it. The whole warp must call it.
+DEVICE_FN u32 lanes_that_agree(u32 x, u32 bit) {
+  const u32 with_bit = __ballot_sync(FULL_WARP, x & bit);
+  return x & bit ? with_bit : ~with_bit;
+}
+
 }  // namespace plain
 
 #ifdef __CUDA_ARCH__
@@ -159,6 +177,30 @@ DEVICE_FN u32 load_acquire(const u32* counter) {
   u32 value;
   asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
   return value;
+}
+
+// Only the widest copy can leave out L1, which is small when shared memory is large.
+template <int BYTES>
+DEVICE_FN void start_copy(void* shared, const void* global) {
+  const u32 to = __cvta_generic_to_shared(shared);
+  if constexpr (BYTES == 16)
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
+  else
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(BYTES)
+                 : "memory");
+}
+
+DEVICE_FN void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// From the C++, the compiler makes more than twice the instructions.
+DEVICE_FN u32 lanes_that_agree(u32 x, u32 bit) {
+  u32 lanes;
+  asm volatile(
+      "{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+      "  vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(x), "r"(bit));
+  return lanes;
 }
 
 }  // namespace ptx

@@ -26,14 +26,21 @@ SOURCE = """
   *out++ = twin::narrow({x.w0, x.w1, x.w2 / 2});                               \\
   wide = twin::biased_product(a, factor);                                      \\
   *out++ = join(wide.w0, wide.w1), *out++ = join(wide.w2, wide.w3);            \\
-  *counter = low(a), twin::increment_release(counter), *out++ = twin::load_acquire(counter);
+  *counter = low(a), twin::increment_release(counter), *out++ = twin::load_acquire(counter); \\
+  for (int i = 0; i < 4; i++) own[i] = 0;                                      \\
+  twin::start_copy<16>(own, in), twin::start_copy<8>(own + 2, in + 2);         \\
+  twin::start_copy<4>(own + 3, in + 3), twin::finish_copies();                 \\
+  for (int i = 0; i < 4; i++) *out++ = own[i];                                 \\
+  *out++ = twin::lanes_that_agree(low(c), 4);
 
 __global__ void compare(const u64* in, u64* out, u32* counter) {
-  in += 4 * thread_number(), out += 36 * thread_number(), counter += thread_number();
+  in += 4 * thread_number(), out += 46 * thread_number(), counter += thread_number();
   const u64 a = in[0], b = in[1], c = in[2], factor = in[3];
   const Int96 x = {low(a), high(a), low(c)}, y = {low(b), high(b), high(c)};
   auto record = [&](Int96 z) { *out++ = join(z.w0, z.w1), *out++ = z.w2; };
   Int128 wide;
+  __shared__ __align__(16) u64 copied[4 * 256];
+  u64* own = copied + 4 * threadIdx.x;
   RECORD_ALL(plain)
   RECORD_ALL(ptx)
 }
@@ -47,10 +54,10 @@ def test_ptx_agrees_with_plain(rng):
         [triples, rng.integers(0, 2**64, (2**16 - len(triples), 3), np.uint64)]
     )
     inputs = np.column_stack([triples, triples[:, 1] % np.uint64(P)])
-    out, counters = DeviceAllocation.alloc(u64, 36 * 2**16), DeviceAllocation.alloc(u32, 2**16)
+    out, counters = DeviceAllocation.alloc(u64, 46 * 2**16), DeviceAllocation.alloc(u32, 2**16)
     kernel = module_with_headers(SOURCE).kernel("compare", ptr(u64), ptr(u64), ptr(u32))
     kernel.launch_1d(256, 256, None, to_device(inputs, u64), out, counters)
-    plain, ptx = out.to_numpy().reshape(-1, 2, 18).transpose(1, 0, 2)
+    plain, ptx = out.to_numpy().reshape(-1, 2, 23).transpose(1, 0, 2)
     assert np.array_equal(plain, ptx)
     assert np.array_equal(ptx[:, 8] >> 32, inputs[:, 1] >> 32)  # so something was written
 

@@ -1,0 +1,89 @@
+"""The C++ types behind element types, the project's own and users'."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from boojum_gpu._field import BF, ExtensionField
+from boojum_gpu._registry import Registry
+from cudart_py import u32
+from cudart_py._checks import instance
+from cudart_py._core.elements import Element, as_element, element_axis
+
+# A tile of 32 such elements has to fit a block's shared memory.
+_LARGEST_ELEMENT = 1024
+
+
+def identifier(what: str, name: str) -> str:
+    if not (instance(what, name, str).isascii() and name.isidentifier()):
+        raise ValueError(f"{what} is {name!r}; it must be a C++ identifier")
+    return name
+
+
+def users_source(source: str, prelude: str = "") -> str:
+    """In a namespace of its own, a user's ``P`` or ``T`` does not clash with ours."""
+    return f'namespace user {{\n{prelude}\n#line 1 "source"\n{source}\n\n}}\n'
+
+
+def require_tile_element(dtype: Element) -> Element:
+    """What the kernels that take any type need of it."""
+    if element_axis(dtype):
+        raise TypeError(f"the parts of a {dtype.name} lie apart: convert it to whole elements")
+    if dtype.itemsize > _LARGEST_ELEMENT:
+        raise ValueError(
+            f"{dtype.name} has {dtype.itemsize} bytes; it can have at most {_LARGEST_ELEMENT}"
+        )
+    return dtype
+
+
+@dataclass(frozen=True)
+class DeviceType:
+    """What the traits' ``register`` takes: CUDA C++ that defines the struct ``name``.
+
+    The struct has the element type's size, and ``__device__`` versions of what the trait uses: for
+    scans and reductions ``+``, ``*`` and the static members ``zero()`` and ``one()``. If ``source``
+    defines ``canonical(x)``, that is applied to each result. It can use ``u32``, ``u64`` and the
+    fields ``BF`` and ``EF``.
+    """
+
+    name: str
+    source: str
+
+    def __post_init__(self) -> None:
+        identifier("name", self.name)
+        instance("source", self.source, str)
+
+
+class CppType(NamedTuple):
+    """A type as a template argument, and the source that defines it if it is not ours."""
+
+    name: str
+    source: str = ""
+
+    @classmethod
+    def of(cls, dtype: Element, impl: DeviceType) -> "CppType":
+        name = f"user::{instance('impl', impl, DeviceType).name}"
+        size, alignment = require_tile_element(dtype).itemsize, dtype.alignment
+        check = (
+            f"static_assert(sizeof({name}) == {size} && alignof({name}) <= {alignment},"
+            f' "the element type has {size} bytes, aligned to {alignment}");\n'
+        )
+        return cls(name, users_source(impl.source) + check)
+
+
+OWN_TYPES: dict[Any, CppType] = {
+    u32: CppType("u32"),
+    BF: CppType("BF"),
+    ExtensionField: CppType("EF"),
+}
+
+
+class ArithmeticRegistry(Registry):
+    """A trait for types with a sum and a product."""
+
+    @classmethod
+    def register(cls, dtype: Any, impl: DeviceType) -> None:
+        """Add the element type ``dtype``, or replace an earlier ``impl`` of it."""
+        element = as_element(dtype)
+        if element in cls._impls and not cls._impls[element].source:
+            raise ValueError(f"{cls.__name__} for {element.name} is built in: make a new type")
+        cls._impls[element] = CppType.of(element, impl)

@@ -1,0 +1,40 @@
+"""Scratch memory: the caller's, or from the library's pool."""
+
+from typing import TypeAlias
+
+from boojum_gpu._operands import Vector, require_disjoint, vector
+from cudart_py import DevicePoolAllocation, DeviceSlice, StreamLike, get_scratch_mem_pool, u8
+
+Scratch: TypeAlias = Vector | None
+ALIGNMENT = 32  # a sector of the GPU's memory
+
+
+def pooled(nbytes: int, stream: StreamLike) -> DevicePoolAllocation:
+    """Memory for one call. Taken in stream order, it is never shared by calls that overlap."""
+    return DevicePoolAllocation.alloc_from_pool_async(u8, nbytes, get_scratch_mem_pool(), stream)
+
+
+def aligned(nbytes: int) -> int:
+    return nbytes + -nbytes % ALIGNMENT
+
+
+def temp_storage_bytes(needed: int) -> int:
+    """What a caller must provide, at any address, for ``needed`` aligned bytes."""
+    return needed + ALIGNMENT
+
+
+def take_scratch(
+    name: str, given: Scratch, needed: int, stream: StreamLike, **operands: DeviceSlice
+) -> DeviceSlice | None:
+    """``needed`` aligned bytes of any content, or None for none. The last check of a call."""
+    if given is None:
+        return pooled(needed, stream) if needed else None
+    whole = vector(name, given, u8)
+    if len(whole) < temp_storage_bytes(needed):
+        raise ValueError(
+            f"{name} has {len(whole)} bytes; it must have at least {temp_storage_bytes(needed)},"
+            " or be None to take them from a pool"
+        )
+    require_disjoint(name, whole, **operands)
+    start = -whole.as_ptr() % ALIGNMENT
+    return whole[start : start + needed] if needed else None

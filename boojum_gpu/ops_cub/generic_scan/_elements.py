@@ -1,0 +1,36 @@
+"""CUB's element types that NumPy and cudart_py lack."""
+
+import math
+import numbers
+import struct
+from typing import Any
+
+import numpy as np
+
+from cudart_py import ElementType, f64
+from cudart_py._checks import type_name
+from cudart_py._core.elements import as_element
+
+
+class _Bfloat16(ElementType):
+    """An array of these holds their bit patterns, as ``uint16``. One value is a float."""
+
+    def pack(self, value: Any) -> bytes:
+        if not isinstance(value, numbers.Real):
+            raise TypeError(f"a bfloat16 value must be a float, not {type_name(value)}")
+        (number,) = struct.unpack("<d", f64.pack(value))
+        if (2 - 2**-8) * 2**127 <= abs(number) < math.inf:
+            raise ValueError(f"the bfloat16 value is {value}, which is too large")
+        if math.isfinite(number):  # rounded once, to 8 bits; through float32 it would be twice
+            step = 2.0 ** max(math.frexp(number)[1] - 8, -133)
+            number = math.copysign(round(number / step) * step, number)
+        return np.float32(number).tobytes()[2:]
+
+    def __reduce__(self) -> Any:
+        return "bfloat16"
+
+
+uchar3 = as_element([(field, np.uint8) for field in "xyz"])
+ulonglong4 = ElementType("ulonglong4", [(field, np.uint64) for field in "xyzw"], alignment=16)
+half = as_element(np.float16)
+bfloat16 = _Bfloat16("bfloat16", np.uint16)

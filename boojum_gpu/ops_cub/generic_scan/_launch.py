@@ -1,0 +1,119 @@
+"""Checks a generic scan, finds its types and launches it."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from boojum_gpu._device_type import require_tile_element
+from boojum_gpu._kernels import TemplateArguments, declare_kernel
+from boojum_gpu._operands import (
+    Vector,
+    require_disjoint,
+    require_same_vector_or_disjoint,
+    variable,
+    vector,
+    vector_like,
+)
+from boojum_gpu._scratch import take_scratch
+from boojum_gpu.ops_cub._tiles import tiling_for
+from boojum_gpu.ops_cub.device_scan import Scan
+from boojum_gpu.ops_cub.generic_scan._elements import bfloat16
+from boojum_gpu.ops_cub.generic_scan._operators import BuiltInOp, CustomOp
+from boojum_gpu.ops_cub.generic_scan._source import number_name, operation_source
+from cudart_py import (
+    DeviceSlice,
+    KernelFunction,
+    StreamLike,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    memory_set_async,
+    ptr,
+    u8,
+    u16,
+    u32,
+    u64,
+)
+from cudart_py._checks import type_name
+from cudart_py._core.elements import Element, as_element
+
+NO_INIT, ZERO = object(), object()
+# Of two scalars, C++ takes the later one in this list, and at least i32.
+_SCALARS: tuple[Element, ...] = (i8, u8, i16, u16, i32, u32, i64, u64, f32, f64)
+
+
+def _accumulator(op: BuiltInOp | CustomOp, first: Element, later: Element) -> Element:
+    """The result type of ``op(first, later)``."""
+    if isinstance(op, CustomOp) or later not in _SCALARS or (op.chooses and first is later):
+        return first
+    return max(first, later, i32, key=_SCALARS.index)
+
+
+def _checked_init(init: Any, src: Element, dst: Element) -> tuple[Element, bytes, Any]:
+    """Its type, its value if it is on the host, and its variable if it is not."""
+    if init is NO_INIT or init is ZERO:
+        return src, bytes(src.itemsize), None
+    if isinstance(init, DeviceSlice):
+        dtype = variable("init", init).dtype
+        return dtype, bytes(dtype.itemsize), init
+    dtype = dst
+    if isinstance(init, np.generic) and (init.dtype != dst.numpy_dtype or dst is bfloat16):
+        dtype = as_element(init.dtype)
+    try:
+        return dtype, dtype.pack(init), None
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"init: {error}") from None
+
+
+@cache
+def _kernel(
+    op: BuiltInOp | CustomOp, types: tuple[Any, ...], accumulator: Any, impl: object
+) -> KernelFunction:
+    """``types`` are the input's, the output's and init's. ``impl`` only keys the cache."""
+    names = ["Accumulator" if t is accumulator else number_name(t.numpy_dtype) for t in types]
+    init = np.dtype((np.void, types[2].itemsize))
+    params = ptr(None, const=True), ptr(None), u64, u8, u8, init, ptr(None, const=True), ptr(u8)
+    threads, items, _ = tiling_for(accumulator.itemsize)
+    arguments: TemplateArguments = ("Operation", *names, threads, items)
+    source = operation_source(op, accumulator)
+    return declare_kernel("scan/generic.cu", "scan_vector", arguments, params, source)[1]
+
+
+def launch(
+    d_in: Vector,
+    d_out: Vector,
+    op: BuiltInOp | CustomOp,
+    init: Any,
+    inclusive: bool,
+    stream: StreamLike,
+) -> None:
+    src = vector("d_in", d_in)
+    dst = vector_like("d_out", d_out, "d_in", src, None)
+    require_same_vector_or_disjoint("d_out", dst, "d_in", src)
+    if not isinstance(op, BuiltInOp | CustomOp):
+        raise TypeError(
+            f"op must be plus, multiplies, minimum, maximum or a CustomOp, not {type_name(op)}"
+        )
+    init_type, value, on_device = _checked_init(init, require_tile_element(src.dtype), dst.dtype)
+    if on_device:
+        require_disjoint("d_out", dst, init=on_device)
+    types: Any = src.dtype, dst.dtype, init_type
+    for name, dtype in ("d_out", dst.dtype), ("init", init_type):
+        if dtype is not src.dtype and not (dtype in _SCALARS and src.dtype in _SCALARS):
+            raise TypeError(
+                f"{name} holds {dtype.name} and d_in {src.dtype.name}; types may differ only"
+                " among u8 to i64, f32 and f64"
+            )
+    accumulator: Any = _accumulator(op, init_type, src.dtype)
+    kernel = _kernel(op, types, accumulator, Scan._impls.get(accumulator))
+    if not len(src):
+        return
+    tiling = tiling_for(accumulator.itemsize)
+    if board := take_scratch("", None, tiling.board_bytes(len(src)), stream):
+        memory_set_async(board, 0, stream)
+    args = src, dst, len(src), inclusive, init is not NO_INIT, np.void(value), on_device, board
+    kernel.launch_1d(tiling.tiles(1, len(src)), tiling.threads, stream, *args)

@@ -1,0 +1,133 @@
+"""Writes the C++ types and the operation that ``kernels_cu/scan/generic.cu`` is compiled with."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from boojum_gpu._device_type import CppType, identifier, users_source
+from boojum_gpu.ops_cub.device_scan import Scan
+from boojum_gpu.ops_cub.generic_scan._elements import bfloat16
+from boojum_gpu.ops_cub.generic_scan._operators import BuiltInOp, CustomOp
+from cudart_py._core.elements import Element, as_element
+
+_NUMBERS = {
+    "b1": "bool",
+    "u1": "unsigned char",
+    "u2": "unsigned short",
+    "u4": "unsigned",
+    "u8": "unsigned long long",
+    "i1": "signed char",
+    "i2": "short",
+    "i4": "int",
+    "i8": "long long",
+    "f2": "half",
+    "f4": "float",
+    "f8": "double",
+    "c8": "Complex<float>",
+    "c16": "Complex<double>",
+}
+_WRAPPING = {BuiltInOp.plus: "wrapping_sum", BuiltInOp.multiplies: "wrapping_product"}
+
+
+def number_name(dtype: np.dtype[Any]) -> str:
+    name = _NUMBERS.get(f"{dtype.kind}{dtype.itemsize}")
+    if name is None or not dtype.isnative:
+        raise TypeError(f"a scan cannot work on {dtype}: only on native numbers and their structs")
+    return name
+
+
+def _layout(dtype: Element) -> np.dtype[Any]:
+    """An element of several numbers is a struct with the array ``v``."""
+    width = dtype.itemsize // dtype.numpy_dtype.itemsize
+    return dtype.numpy_dtype if width == 1 else np.dtype([("v", dtype.numpy_dtype, (width,))])
+
+
+def _fields(dtype: np.dtype[Any], named: bool) -> Iterator[tuple[str, np.dtype[Any], int]]:
+    """Only a custom operator needs the user's names, so only there must they be identifiers."""
+    for number, name in enumerate(dtype.names or ()):
+        member = identifier("a field's name", name) if named else f"field_{number}"
+        yield member, dtype[name], dtype.fields[name][1]  # type: ignore[index]
+
+
+def _type_text(dtype: np.dtype[Any], named: bool, alignment: int = 1) -> str:
+    """For ``#pragma pack(1)``: all padding is written out, so any layout of NumPy's works."""
+    if not dtype.names:
+        return number_name(dtype)
+    members, end = "", 0
+    for member, kind, offset in sorted(_fields(dtype, named), key=lambda field: field[2]):
+        if offset < end:
+            raise TypeError(f"the fields of {dtype} overlap")
+        members += f"char padding_{end}[{offset - end}]; " if offset > end else ""
+        extents = "".join(f"[{extent}]" for extent in kind.shape)
+        members += f"{_type_text(kind.base, named)} {member}{extents}; "
+        end = offset + kind.itemsize
+    members += f"char padding_{end}[{dtype.itemsize - end}]; " if dtype.itemsize > end else ""
+    return f"struct __align__({min(alignment, 16)}) {{ {members}}}"
+
+
+def _numbers_in(dtype: np.dtype[Any], path: str = "") -> Iterator[tuple[str, np.dtype[Any]]]:
+    """Each number in an element, in the order of comparison, with the C++ that selects it."""
+    if dtype.shape:
+        for flat in range(math.prod(dtype.shape)):
+            index = "".join(f"[{i}]" for i in np.unravel_index(flat, dtype.shape))
+            yield from _numbers_in(dtype.base, path + index)
+    elif dtype.names:
+        for member, kind, _ in _fields(dtype, named=False):
+            yield from _numbers_in(kind, f"{path}.{member}")
+    else:
+        yield path, dtype
+
+
+def _built_in_body(op: BuiltInOp, dtype: Element, is_registered: bool) -> str:
+    numbers = [*_numbers_in(_layout(dtype))]
+    is_raw = dtype is bfloat16 or dtype.numpy_dtype.names or dtype is as_element(dtype.numpy_dtype)
+    if not (is_registered or is_raw):
+        raise TypeError(f"{op.name} is not defined for {dtype.name}: use a CustomOp")
+    if op.chooses:
+        if is_registered or any(kind.kind == "c" for _, kind in numbers):
+            raise TypeError(f"{op.name} is not defined for {dtype.name}, which has no order")
+        less, greater = ("a", "b") if op is BuiltInOp.maximum else ("b", "a")
+        steps = [
+            f"if ({less}{path} < {greater}{path}) return b; if ({greater}{path} < {less}{path})"
+            " return a;"
+            for path, _ in numbers
+        ]
+    elif is_registered or dtype is bfloat16:
+        steps = [f"a = a {op.value} b;"]
+    else:
+        steps = [
+            f"a{path} = {_WRAPPING[op]}(a{path}, b{path});"
+            if kind.kind in "biu"
+            else f"a{path} = a{path} {op.value} b{path};"
+            for path, kind in numbers
+        ]
+    return "\n".join([*steps, "return a;"])
+
+
+def operation_source(op: BuiltInOp | CustomOp, accumulator: Element) -> str:
+    """Defines ``Operation``, whose ``T`` is the accumulator."""
+    is_custom = isinstance(op, CustomOp)
+    is_registered = accumulator in Scan._impls and accumulator is not as_element(np.uint32)
+    if is_registered:
+        cpp = Scan._impl_for(accumulator)
+    elif accumulator is bfloat16:
+        cpp = CppType("bfloat16")
+    else:
+        cpp = CppType(_type_text(_layout(accumulator), is_custom, accumulator.alignment))
+    text = f"{cpp.source}\n#pragma pack(1)\ntypedef {cpp.name} Accumulator;\n#pragma pack()\n"
+    if isinstance(op, CustomOp):
+        text += users_source(op.source, "namespace operation {\ntypedef Accumulator T;") + "}"
+        body = f"return user::operation::{op.name}(a, b);"
+    else:
+        body = _built_in_body(op, accumulator, is_registered)
+    return f"""{text}
+#line 1 "the generated operation"
+struct Operation {{
+  typedef Accumulator T;
+  static_assert(sizeof(T) == {accumulator.itemsize} && alignof(T) <= {accumulator.alignment}, "");
+  DEVICE_FN static T combine(T a, T b) {{ {body} }}
+  DEVICE_FN static T finish(T x) {{ return canonical(x); }}
+}};
+"""

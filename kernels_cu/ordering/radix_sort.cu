@@ -1,0 +1,165 @@
+// A stable radix sort in the manner of Onesweep (Adinets and Merrill, 2022): one launch counts the
+// digits of all passes, and then each pass of 8 bits reads and writes the data once.
+//
+// A descending sort takes the digits of the keys' complements.
+#include "common/primitives.cuh"
+#include "scan/look_back.cuh"
+#include "scan/operations.cuh"
+
+constexpr u32 DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, MOST_PASSES = 8;
+
+// Zero before the first launch.
+struct SortBoard {
+  u32 histograms[MOST_PASSES][DIGITS];
+  u32 tickets[MOST_PASSES];
+  u64 words[1 << 24][DIGITS];  // only as many as there are tiles; the passes' tags differ
+};
+
+// `bits` is the whole range's width, of which the last pass may get less than a digit.
+template <class Key>
+struct Digits {
+  u32 begin_bit, bits;
+  bool descending;
+
+  DEVICE_FN u32 of(Key key, u32 pass) const {
+    const u32 mask = (1u << min(bits - pass * DIGIT_BITS, DIGIT_BITS)) - 1;
+    return ((u32)(key >> (begin_bit + pass * DIGIT_BITS)) ^ (descending ? ~0u : 0)) & mask;
+  }
+};
+
+// Any number of blocks of DIGITS threads.
+template <class Key>
+__global__ void __launch_bounds__(DIGITS)
+    count_digits(const Key* __restrict__ keys, u64 length, u32 begin_bit, u32 bits, bool descending,
+                 SortBoard* board) {
+  constexpr int LOADS = 8;
+  __shared__ u32 counts[sizeof(Key)][DIGITS];
+  const Digits<Key> digits = {begin_bit, bits, descending};
+  UNROLL for (u32 pass = 0; pass < sizeof(Key); pass++) counts[pass][threadIdx.x] = 0;
+  __syncthreads();
+
+  auto count = [&](Key key) {
+    UNROLL for (u32 pass = 0; pass < sizeof(Key); pass++) {
+      if (pass * DIGIT_BITS < bits) atomicAdd(&counts[pass][digits.of(key, pass)], 1u);
+    }
+  };
+  const u64 step = (u64)gridDim.x * DIGITS;
+  u64 i = thread_number();
+  ROLLED for (; i + (LOADS - 1) * step < length; i += LOADS * step) {
+    Key loaded[LOADS];
+    UNROLL for (int j = 0; j < LOADS; j++) loaded[j] = keys[i + j * step];
+    UNROLL for (int j = 0; j < LOADS; j++) count(loaded[j]);
+  }
+  ROLLED for (; i < length; i += step) count(keys[i]);
+  __syncthreads();
+
+  for (u32 pass = 0; pass * DIGIT_BITS < bits; pass++)
+    atomicAdd(&board->histograms[pass][threadIdx.x], counts[pass][threadIdx.x]);
+}
+
+// The lanes with this digit. __match_any_sync takes a step for each distinct value, and is slower.
+DEVICE_FN u32 lanes_with(u32 digit) {
+  u32 lanes = FULL_WARP;
+  UNROLL for (u32 bit = 1; bit < DIGITS; bit *= 2) lanes &= lanes_that_agree(digit, bit);
+  return lanes;
+}
+
+// Thread d finds where the tile's first key with digit d goes. It looks back alone, and reads
+// several tiles at once to wait less often for L2.
+DEVICE_FN u32 look_back_for_digit(const SortBoard* board, u32 tile, u32 tag_base) {
+  constexpr u32 WINDOW = 4;
+  for (u32 prefix = 0;; tile -= WINDOW) {
+    auto word_of = [&](u32 i) { return &board->words[tile > i ? tile - 1 - i : 0][threadIdx.x]; };
+    u64 words[WINDOW];
+    UNROLL for (u32 i = 0; i < WINDOW; i++) words[i] = read_word(word_of(i));
+    UNROLL for (u32 i = 0; i < WINDOW; i++) {
+      while (high(words[i]) <= tag_base) __nanosleep(20), words[i] = read_word(word_of(i));
+      prefix += low(words[i]);
+      if (high(words[i]) == tag_base + WHOLE_PREFIX) return prefix;
+    }
+  }
+}
+
+// One block for each tile, with dynamic shared memory for a tile of keys and one of values. Without
+// values, `values_in` is null.
+//
+// A warp owns 32 * ITEMS consecutive keys, and ranks them 32 at a time among those with the same
+// digit. The tile is then sorted into shared memory, so that each digit's keys leave as one run.
+template <class Key, class Value, int THREADS, int ITEMS, int BLOCKS>
+__global__ void __launch_bounds__(THREADS, BLOCKS)
+    sort_by_digit(const Key* keys_in, Key* keys_out, const Value* values_in, Value* values_out,
+                  u32 length, u32 begin_bit, u32 bits, bool descending, u32 pass,
+                  SortBoard* board) {
+  constexpr u32 TILE = THREADS * ITEMS, WARPS = THREADS / 32;
+  extern __shared__ __align__(16) unsigned char sorted[];
+  __shared__ unsigned short of_warps[WARPS][DIGITS];  // counts, and then first places in the tile
+  __shared__ u32 shifts[DIGITS];                      // from a place in the tile to the output
+  Key* const sorted_keys = (Key*)sorted;
+  Value* const sorted_values = (Value*)(sorted_keys + TILE);
+  const Digits<Key> digits = {begin_bit, bits, descending};
+  const u32 t = threadIdx.x, lane = t % 32, tag_base = pass * WHOLE_PREFIX;
+  unsigned short* const of_warp = of_warps[t / 32];
+
+  UNROLL for (u32 digit = 0; digit < DIGITS; digit += 32) of_warp[digit + lane] = 0;
+  const u32 tile = draw_ticket(&board->tickets[pass]), count = min(length - tile * TILE, TILE);
+  const u32 first = t / 32 * 32 * ITEMS + lane;
+  keys_in += (u64)tile * TILE + first;
+
+  // The last tile is filled with keys of the highest digit, which end up behind all others.
+  Key keys[ITEMS];
+  u32 ranks[ITEMS];
+  UNROLL for (u32 i = 0; i < ITEMS; i++) {
+    keys[i] = first + 32 * i < count ? keys_in[32 * i] : descending ? 0 : ~(Key)0;
+  }
+  UNROLL for (u32 i = 0; i < ITEMS; i++) {
+    const u32 digit = digits.of(keys[i], pass), lanes = lanes_with(digit);
+    ranks[i] = of_warp[digit] + __popc(lanes & ((1u << lane) - 1));
+    __syncwarp();
+    if (lanes >> lane == 1) of_warp[digit] = ranks[i] + 1;
+    __syncwarp();
+  }
+  __syncthreads();
+
+  // One scan over the digits gives their first places in the tile, in the low half, and for the
+  // first tile those in the output, in the high half.
+  u32 total = 0, in_all = 0;
+  if (t < DIGITS) {
+    UNROLL for (u32 warp = 0; warp < WARPS; warp++) total += of_warps[warp][t];
+    if (tile)
+      post_word(&board->words[tile][t], tag_base + OWN_TOTAL, total);
+    else
+      in_all = board->histograms[pass][t];
+  }
+  auto nothing = [](u64) { return Maybe<u64>{0, true}; };
+  const u64 starts = block_scan<Sum<u64>, THREADS>(join(total, in_all), WHOLE_REACH, nothing).value;
+  if (t < DIGITS) {
+    u32 place = low(starts);
+    UNROLL for (u32 warp = 0; warp < WARPS; warp++) {
+      const u32 own = of_warps[warp][t];
+      of_warps[warp][t] = place, place += own;
+    }
+  }
+  __syncthreads();
+
+  UNROLL for (u32 i = 0; i < ITEMS; i++) {
+    const u32 place = of_warp[digits.of(keys[i], pass)] + ranks[i];
+    sorted_keys[place] = keys[i];
+    if (values_in && first + 32 * i < count)
+      start_copy<sizeof(Value)>(sorted_values + place,
+                                values_in + (u64)tile * TILE + first + 32 * i);
+  }
+  if (t < DIGITS) {
+    const u32 prefix = tile ? look_back_for_digit(board, tile, tag_base) : high(starts);
+    post_word(&board->words[tile][t], tag_base + WHOLE_PREFIX, prefix + total);
+    shifts[t] = prefix - low(starts);
+  }
+  finish_copies();
+  __syncthreads();
+
+  UNROLL_BY_4 for (u32 place = t; place < count; place += THREADS) {
+    const Key key = sorted_keys[place];
+    const u32 target = place + shifts[digits.of(key, pass)];
+    keys_out[target] = key;
+    if (values_in) values_out[target] = sorted_values[place];
+  }
+}

@@ -1,0 +1,55 @@
+// Moves a tile between global and shared memory, with coalesced accesses.
+//
+// A tile waits in shared memory for its look-back, and meanwhile loads nothing. The memory bus
+// stays busy only if many tiles are resident, and registers could not hold that many.
+#pragma once
+
+#include "common/primitives.cuh"
+#include "scan/block_scan.cuh"
+
+// A tile's `count` elements lie in runs of `length`, which start `stride` apart.
+struct Extent {
+  u32 count, length;
+  u64 stride;
+
+  DEVICE_FN bool is_dense() const { return count <= length || stride == length; }
+  DEVICE_FN u64 offset(u32 i) const { return i / length * stride + i % length; }
+
+  // How many elements, from the first on, can move as aligned pieces of 16 bytes.
+  template <class T, class Other>
+  DEVICE_FN u32 in_pieces(const Other* start) const {
+    return IS_SAME<T, Other> && is_dense() && (u64)start % 16 == 0 ? count / 16 * 16 : 0;
+  }
+
+  // Calls visit(index in the tile, offset in global memory) for this thread's share.
+  template <int THREADS, class Visit>
+  DEVICE_FN void for_each_from(u32 first, Visit visit) const {
+    if (is_dense()) {
+      UNROLL_BY_4 for (u32 i = first + threadIdx.x; i < count; i += THREADS) visit(i, i);
+    } else {
+      UNROLL_BY_4 for (u32 i = first + threadIdx.x; i < count; i += THREADS) visit(i, offset(i));
+    }
+  }
+};
+
+// Ends with a barrier.
+template <int THREADS, class T, int SIZE, class In>
+DEVICE_FN void load_tile(Room<T, SIZE>& tile, const In* src, Extent extent) {
+  const u32 moved = extent.in_pieces<T>(src), pieces = moved * sizeof(T) / 16;
+  for (u32 i = threadIdx.x; i < pieces; i += THREADS)
+    start_copy<16>((uint4*)tile.bytes + i, (const uint4*)src + i);
+  extent.for_each_from<THREADS>(moved, [&](u32 i, u64 offset) { tile[i] = (T)src[offset]; });
+  finish_copies();
+  __syncthreads();
+}
+
+// Starts with a barrier.
+template <int THREADS, class T, int SIZE, class Out>
+DEVICE_FN void store_tile(Room<T, SIZE>& tile, Out* dst, Extent extent) {
+  __syncthreads();
+  const u32 moved = extent.in_pieces<T>(dst), pieces = moved * sizeof(T) / 16;
+  UNROLL_BY_4 for (u32 i = threadIdx.x; i < pieces; i += THREADS) {
+    ((uint4*)dst)[i] = ((const uint4*)tile.bytes)[i];
+  }
+  extent.for_each_from<THREADS>(moved, [&](u32 i, u64 offset) { dst[offset] = (Out)tile[i]; });
+}
