@@ -40,6 +40,8 @@ def _one_huge_test_at_a_time(request, tmp_path_factory):
         fcntl.flock(shared_by_workers, fcntl.LOCK_EX)
         yield
         gc.collect()
+        cudart_py.device_synchronize()
+        cudart_py.get_scratch_mem_pool().trim_to(0)
 
 
 @pytest.fixture

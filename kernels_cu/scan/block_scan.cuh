@@ -22,7 +22,8 @@ struct __align__(16) Room {
   DEVICE_FN T& operator[](u32 i) { return ((Slot*)bytes)[i].value; }
 };
 
-// A value of any type as 32-bit words.
+// A value of any type as 32-bit words. A loop over many would take minutes to compile if unrolled.
+#define UNROLL_WORDS _Pragma("unroll (Words<T>::COUNT <= 16 ? 16 : 1)")
 template <class T>
 struct Words {
   static constexpr int COUNT = (sizeof(T) + 3) / 4;
@@ -44,7 +45,7 @@ struct Words {
 template <class T>
 DEVICE_FN T from_lane(T value, u32 source) {
   Words<T> words = Words<T>::from(value);
-  UNROLL for (u32& word : words.of) word = __shfl_sync(FULL_WARP, word, source);
+  UNROLL_WORDS for (u32& word : words.of) word = __shfl_sync(FULL_WARP, word, source);
   return words.value();
 }
 

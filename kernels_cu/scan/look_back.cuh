@@ -39,7 +39,7 @@ template <class T>
 DEVICE_FN void post(Board* board, u32 tile, Tag tag, T value) {
   const Words<T> words = Words<T>::from(value);
   if (threadIdx.x > 0) return;
-  UNROLL for (int i = 0; i < words.COUNT; i++) {
+  UNROLL_WORDS for (int i = 0; i < words.COUNT; i++) {
     post_word(board->words + tile * WORDS_PER_TILE<T> + i, tag, words.of[i]);
   }
 }
@@ -48,7 +48,7 @@ template <class T>
 DEVICE_FN u32 read(const Board* board, u32 tile, T& value) {
   Words<T> words;
   u32 tag = OWN_TOTAL | WHOLE_PREFIX;  // a mix of the two has no bit in common
-  UNROLL for (int i = 0; i < words.COUNT; i++) {
+  UNROLL_WORDS for (int i = 0; i < words.COUNT; i++) {
     const u64 word = read_word(board->words + tile * WORDS_PER_TILE<T> + i);
     words.of[i] = low(word), tag &= high(word);
   }

@@ -38,7 +38,15 @@ DEVICE_FN void load_tile(Room<T, SIZE>& tile, const In* src, Extent extent) {
   const u32 moved = extent.in_pieces<T>(src), pieces = moved * sizeof(T) / 16;
   for (u32 i = threadIdx.x; i < pieces; i += THREADS)
     start_copy<16>((uint4*)tile.bytes + i, (const uint4*)src + i);
-  extent.for_each_from<THREADS>(moved, [&](u32 i, u64 offset) { tile[i] = (T)src[offset]; });
+  extent.for_each_from<THREADS>(moved, [&](u32 i, u64 offset) {
+    if constexpr (IS_SAME<T, In> && alignof(T) >= 4) {
+      constexpr int UNIT = alignof(T) < 16 ? alignof(T) : 16;
+      for (u32 byte = 0; byte < sizeof(T); byte += UNIT)
+        start_copy<UNIT>((char*)&tile[i] + byte, (const char*)(src + offset) + byte);
+    } else {
+      tile[i] = (T)src[offset];
+    }
+  });
   finish_copies();
   __syncthreads();
 }

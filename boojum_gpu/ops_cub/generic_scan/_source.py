@@ -1,7 +1,6 @@
 """Writes the C++ types and the operation that ``kernels_cu/scan/generic.cu`` is compiled with."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -67,43 +66,39 @@ def _type_text(dtype: np.dtype[Any], named: bool, alignment: int = 1) -> str:
     return f"struct __align__({min(alignment, 16)}) {{ {members}}}"
 
 
-def _numbers_in(dtype: np.dtype[Any], path: str = "") -> Iterator[tuple[str, np.dtype[Any]]]:
-    """Each number in an element, in the order of comparison, with the C++ that selects it."""
-    if dtype.shape:
-        for flat in range(math.prod(dtype.shape)):
-            index = "".join(f"[{i}]" for i in np.unravel_index(flat, dtype.shape))
-            yield from _numbers_in(dtype.base, path + index)
-    elif dtype.names:
-        for member, kind, _ in _fields(dtype, named=False):
-            yield from _numbers_in(kind, f"{path}.{member}")
-    else:
-        yield path, dtype
+def _for_each_number(
+    dtype: np.dtype[Any], statement: Callable[[str, str], str], path: str = ""
+) -> str:
+    """``statement(the C++ that selects it, its NumPy kind)`` for each, in the order of fields."""
+    if dtype.subdtype:
+        base, (extent, *rest) = dtype.subdtype
+        i = f"i{len(path)}"
+        body = _for_each_number(np.dtype((base, tuple(rest))), statement, f"{path}[{i}]")
+        return f"{'ROLLED' * (extent > 16)} for (int {i} = 0; {i} < {extent}; {i}++) {{ {body} }}"
+    if dtype.names:
+        fields = _fields(dtype, named=False)
+        return "\n".join(_for_each_number(t, statement, f"{path}.{name}") for name, t, _ in fields)
+    return statement(path, dtype.kind)
 
 
 def _built_in_body(op: BuiltInOp, dtype: Element, is_registered: bool) -> str:
-    numbers = [*_numbers_in(_layout(dtype))]
     is_raw = dtype is bfloat16 or dtype.numpy_dtype.names or dtype is as_element(dtype.numpy_dtype)
     if not (is_registered or is_raw):
         raise TypeError(f"{op.name} is not defined for {dtype.name}: use a CustomOp")
-    if op.chooses:
-        if is_registered or any(kind.kind == "c" for _, kind in numbers):
+
+    def statement(path: str, kind: str) -> str:
+        a, b = f"a{path}", f"b{path}"
+        if not op.chooses:
+            wraps = kind in ("b", "i", "u")
+            return f"{a} = {_WRAPPING[op]}({a}, {b});" if wraps else f"{a} = {a} {op.value} {b};"
+        if is_registered or kind == "c":
             raise TypeError(f"{op.name} is not defined for {dtype.name}, which has no order")
-        less, greater = ("a", "b") if op is BuiltInOp.maximum else ("b", "a")
-        steps = [
-            f"if ({less}{path} < {greater}{path}) return b; if ({greater}{path} < {less}{path})"
-            " return a;"
-            for path, _ in numbers
-        ]
-    elif is_registered or dtype is bfloat16:
-        steps = [f"a = a {op.value} b;"]
-    else:
-        steps = [
-            f"a{path} = {_WRAPPING[op]}(a{path}, b{path});"
-            if kind.kind in "biu"
-            else f"a{path} = a{path} {op.value} b{path};"
-            for path, kind in numbers
-        ]
-    return "\n".join([*steps, "return a;"])
+        less, greater = (a, b) if op is BuiltInOp.maximum else (b, a)
+        return f"if ({less} < {greater}) return b; if ({greater} < {less}) return a;"
+
+    if is_registered or dtype is bfloat16:  # which have operators of their own
+        return statement("", "") + " return a;"
+    return _for_each_number(_layout(dtype), statement) + " return a;"
 
 
 def operation_source(op: BuiltInOp | CustomOp, accumulator: Element) -> str:
@@ -122,12 +117,14 @@ def operation_source(op: BuiltInOp | CustomOp, accumulator: Element) -> str:
         body = f"return user::operation::{op.name}(a, b);"
     else:
         body = _built_in_body(op, accumulator, is_registered)
+    # The scan has a dozen calls, and inlining a large operator at each takes long to compile.
+    inlining = "DEVICE_FN" if accumulator.itemsize <= 64 else "__device__ __noinline__"
     return f"""{text}
 #line 1 "the generated operation"
 struct Operation {{
   typedef Accumulator T;
   static_assert(sizeof(T) == {accumulator.itemsize} && alignof(T) <= {accumulator.alignment}, "");
-  DEVICE_FN static T combine(T a, T b) {{ {body} }}
+  {inlining} static T combine(T a, T b) {{ {body} }}
   DEVICE_FN static T finish(T x) {{ return canonical(x); }}
 }};
 """
