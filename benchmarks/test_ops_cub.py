@@ -1,20 +1,16 @@
 import numpy as np
 import pytest
 
-from benchmarks.timing import ON_GPU, random_elements, row, wall_times
+from benchmarks.timing import ON_GPU, case, random_elements, row, wall_times
 from boojum_gpu import BF
 from boojum_gpu.ops_cub import device_radix_sort, device_reduce, device_run_length_encode
 from boojum_gpu.ops_cub import device_scan as ds
 from boojum_gpu.ops_cub.device_scan import BatchStrategy, ScanOperation
 from cudart_py import DeviceAllocation, u8, u32
-from tests.boojum_gpu.ops_cub.arithmetic import EF, combine_and_identity
+from tests.boojum_gpu.arithmetic import EF, combine_and_identity
 
 COUNT = 2**26 if ON_GPU else 2**14
 SUM, PRODUCT = ScanOperation
-
-
-def case(name, *args):
-    return pytest.param(*args, marks=row(name), id=name)
 
 
 def check_steps(operation, src, dst, reverse=False):
@@ -35,7 +31,7 @@ def check_steps(operation, src, dst, reverse=False):
         case("scan-bf-product", BF, PRODUCT, False),
         case("scan-ef-sum", EF, SUM, False),
         case("scan-ef-product", EF, PRODUCT, False),
-        pytest.param(EF, PRODUCT, True, marks=row("scan-ef-product"), id="scan-ef-product-reverse"),
+        case("scan-ef-product", EF, PRODUCT, True, label="reverse"),
     ],
 )
 def test_scan(dtype, operation, reverse, time_on_device, benchmark):

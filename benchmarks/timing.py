@@ -47,6 +47,11 @@ def row(name):
     return pytest.mark.benchmark(group=name, timer=CLOCK)
 
 
+def case(name, *args, label=None):
+    """Parameters of a benchmark that belong to one row."""
+    return pytest.param(*args, marks=row(name), id=f"{name}-{label}" if label else name)
+
+
 def device_times(operation):
     """The seconds of each repetition on the device, and the median on the host.
 

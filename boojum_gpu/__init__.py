@@ -15,6 +15,7 @@ from boojum_gpu._field import (
     VectorizedExtensionField,
     domain_generator_for_size,
 )
+from boojum_gpu.context import Context
 from boojum_gpu.device_structures import (
     DeviceMatrix,
     DeviceMatrixChunk,
@@ -28,6 +29,7 @@ __all__ = [
     "BF",
     "VEF",
     "BaseField",
+    "Context",
     "DeviceMatrix",
     "DeviceMatrixChunk",
     "DeviceMatrixChunkMut",

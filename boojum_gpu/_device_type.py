@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from boojum_gpu._field import BF, ExtensionField
+from boojum_gpu._field import BF, VEF, ExtensionField
 from boojum_gpu._registry import Registry
-from cudart_py import u32
+from cudart_py import u32, u64
 from cudart_py._checks import instance
 from cudart_py._core.elements import Element, as_element, element_axis
 
@@ -39,10 +39,10 @@ def require_tile_element(dtype: Element) -> Element:
 class DeviceType:
     """What the traits' ``register`` takes: CUDA C++ that defines the struct ``name``.
 
-    The struct has the element type's size, and ``__device__`` versions of what the trait uses: for
-    scans and reductions ``+``, ``*`` and the static members ``zero()`` and ``one()``. If ``source``
-    defines ``canonical(x)``, that is applied to each result. It can use ``u32``, ``u64`` and the
-    fields ``BF`` and ``EF``.
+    The struct has the element type's size, and ``__device__`` versions of what the operations use:
+    operators, ``inverse(x)``, and for scans, reductions and powers the static members ``zero()``
+    and ``one()``. If ``source`` defines ``canonical(x)``, that is applied to each computed result.
+    It can use ``u32``, ``u64`` and the fields ``BF`` and ``EF``.
     """
 
     name: str
@@ -72,8 +72,10 @@ class CppType(NamedTuple):
 
 OWN_TYPES: dict[Any, CppType] = {
     u32: CppType("u32"),
+    u64: CppType("u64"),
     BF: CppType("BF"),
     ExtensionField: CppType("EF"),
+    VEF: CppType("VEF"),
 }
 
 

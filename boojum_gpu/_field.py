@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ P = 2**64 - 2**32 + 1
 GENERATOR = 7  # of the multiplicative group
 NON_RESIDUE = 7  # the extension is F_p[u] / (u^2 - 7)
 TWO_ADICITY = 32
+OMEGA_LOG_ORDER = 30  # the largest domain that the operations take has 2^30 points
 _BN254_ORDER = 21888242871839275222246405745257275088548364400416034343698204186575808495617
 
 
@@ -271,8 +273,18 @@ for _field in (GoldilocksField, Fr, ExtensionField, VectorizedExtensionField):
     _field.ZERO, _field.ONE = _field._lift(0), _field._lift(1)
 
 
+@cache
 def root_of_unity(log_order: int) -> int:
     return pow(GENERATOR, (P - 1) >> log_order, P)
+
+
+def as_words(name: str, dtype: Any, value: Any) -> tuple[int, int]:
+    """A host value of up to 16 bytes, as two words for a kernel."""
+    try:
+        high, low = divmod(int.from_bytes(dtype.pack(value), "little"), 2**64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name}: {error}") from None
+    return low, high
 
 
 def log2_exact(name: str, value: int, most: int = 62) -> int:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
+from boojum_gpu._field import BF, VEF
 from boojum_gpu.device_structures import (
     DeviceMatrixChunkImpl,
     DeviceVectorChunkImpl,
@@ -27,7 +28,10 @@ class Matrix(NamedTuple):
     cols: int
 
     def pointer(self) -> StridedSlice:
-        return StridedSlice(self.slice, self.offset, self.rows, self.stride, self.cols)
+        whole, cols = self.slice, self.cols
+        if whole.dtype is VEF:
+            whole, cols = whole.transmute(BF), 2 * cols
+        return StridedSlice(whole, self.offset, self.rows, self.stride, cols)
 
 
 def _require_type(name: str, whole: DeviceSlice, dtype: Element | None) -> DeviceSlice:
@@ -119,5 +123,15 @@ def require_same_vector_or_disjoint(
 
 def require_same_or_disjoint(output_name: str, output: Matrix, name: str, other: Matrix) -> None:
     """For operations that also work in place."""
-    if output.slice.as_ptr() != other.slice.as_ptr() or output[1:] != other[1:]:
+    if output[1:] == other[1:]:
+        require_same_vector_or_disjoint(output_name, output.slice, name, other.slice)
+    else:
         require_disjoint(output_name, output.slice, **{name: other.slice})
+
+
+def require_shape(name: str, matrix: Matrix, other_name: str, other: Matrix) -> None:
+    if (matrix.rows, matrix.cols) != (other.rows, other.cols):
+        raise ValueError(
+            f"{name} has {matrix.rows} rows and {matrix.cols} columns; it must have {other.rows}"
+            f" and {other.cols}, as {other_name} does"
+        )

@@ -6,6 +6,7 @@ from boojum_gpu._operands import Vector, require_disjoint, vector
 from cudart_py import DevicePoolAllocation, DeviceSlice, StreamLike, get_scratch_mem_pool, u8
 
 Scratch: TypeAlias = Vector | None
+_NONE = DeviceSlice.empty(u8)
 ALIGNMENT = 32  # a sector of the GPU's memory
 
 
@@ -25,10 +26,10 @@ def temp_storage_bytes(needed: int) -> int:
 
 def take_scratch(
     name: str, given: Scratch, needed: int, stream: StreamLike, **operands: DeviceSlice
-) -> DeviceSlice | None:
-    """``needed`` aligned bytes of any content, or None for none. The last check of a call."""
+) -> DeviceSlice:
+    """``needed`` aligned bytes of any content. This is the last check of a call."""
     if given is None:
-        return pooled(needed, stream) if needed else None
+        return pooled(needed, stream) if needed else _NONE
     whole = vector(name, given, u8)
     if len(whole) < temp_storage_bytes(needed):
         raise ValueError(
@@ -37,4 +38,4 @@ def take_scratch(
         )
     require_disjoint(name, whole, **operands)
     start = -whole.as_ptr() % ALIGNMENT
-    return whole[start : start + needed] if needed else None
+    return whole[start : start + needed] if needed else _NONE

@@ -79,6 +79,42 @@ def ext_add(x, y):
     return [(x[0] + y[0]) % P, (x[1] + y[1]) % P]
 
 
+class Ext:
+    """An extension value with operators. An integer mixes in as a base value."""
+
+    def __init__(self, value):
+        pair = value.pair if isinstance(value, Ext) else value
+        c0, c1 = (pair, 0) if isinstance(pair, int) else pair
+        self.pair = [c0 % P, c1 % P]
+
+    def __add__(self, other):
+        return Ext(ext_add(self.pair, Ext(other).pair))
+
+    def __mul__(self, other):
+        return Ext(ext_mul(self.pair, Ext(other).pair))
+
+    def __sub__(self, other):
+        return self + Ext(other) * -1
+
+    def __pow__(self, exponent):
+        result = Ext(1)
+        for bit in f"{exponent:b}":
+            result = result * result * (self if bit == "1" else 1)
+        return result
+
+    def __eq__(self, other):
+        return self.pair == Ext(other).pair
+
+    def __repr__(self):
+        return f"Ext({self.pair})"
+
+    def inverse(self):
+        c0, c1 = self.pair
+        return Ext([c0, -c1]) * pow(c0 * c0 - 7 * c1 * c1, P - 2, P)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
 def scan(values, combine, identity, inclusive=True, reverse=False):
     ordered = values[::-1] if reverse else values
     results = list(itertools.accumulate(ordered, combine, initial=identity))
@@ -86,11 +122,10 @@ def scan(values, combine, identity, inclusive=True, reverse=False):
     return results[::-1] if reverse else results
 
 
-# The published answers in test_poseidon2.py pin these, so the one copy in the project serves.
-_CONSTANTS = [
-    int(word, 16)
-    for word in re.findall(r"0x\w{16}", (ROOT / "poseidon2/parameters.cuh").read_text())
-]
+# The published answers in the hashes' tests pin these, so the one copy in the project serves.
+_WORDS = re.findall(r"0x\w{16}", (ROOT / "poseidon/round_constants.cuh").read_text())
+ROUND_CONSTANTS = [[int(word, 16) for word in _WORDS[12 * r : 12 * r + 12]] for r in range(30)]
+_MDS_SHIFTS = (0, 0, 1, 0, 3, 5, 1, 8, 12, 3, 16, 10)
 _M4 = [(5, 7, 1, 3), (4, 6, 1, 1), (1, 3, 5, 7), (1, 1, 4, 6)]
 _EXTERNAL = [[_M4[r % 4][c % 4] << (r // 4 == c // 4) for c in range(12)] for r in range(12)]
 _SHIFTS = (4, 14, 11, 8, 0, 5, 2, 9, 13, 6, 3, 12)
@@ -101,34 +136,43 @@ def poseidon2(state):
         return [sum(map(int.__mul__, row, lanes)) % P for row in _EXTERNAL]
 
     state = external(state)
-    for r in range(8):
-        for constant in _CONSTANTS[96:] if r == 4 else ():
-            state[0] = pow(state[0] + constant, 7, P)
+    for r, constants in enumerate(ROUND_CONSTANTS):
+        if 4 <= r < 26:
+            state[0] = pow(state[0] + constants[0], 7, P)
             total = sum(state)
             state = [(total + (x << shift)) % P for x, shift in zip(state, _SHIFTS, strict=True)]
-        state = external([pow(x + _CONSTANTS[12 * r + i], 7, P) for i, x in enumerate(state)])
+        else:
+            state = external([pow(x + c, 7, P) for x, c in zip(state, constants, strict=True)])
     return state
 
 
-def absorb(message, capacity=(0, 0, 0, 0)):
+def poseidon(state):
+    for r, constants in enumerate(ROUND_CONSTANTS):
+        state = [x + c for x, c in zip(state, constants, strict=True)]
+        state = [x if i and 4 <= r < 26 else pow(x, 7, P) for i, x in enumerate(state)]
+        state = [sum(x << _MDS_SHIFTS[c - i] for c, x in enumerate(state)) % P for i in range(12)]
+    return state
+
+
+def absorb(message, capacity=(0, 0, 0, 0), permute=poseidon2):
     state = [0] * 8 + list(capacity)
     for start in range(0, len(message), 8):
-        state = poseidon2([*message[start : start + 8], *[0] * 8][:8] + state[8:])
+        state = permute([*message[start : start + 8], *[0] * 8][:8] + state[8:])
     return state
 
 
-def digest(message):
-    return absorb(message)[:4]
+def digest(message, permute=poseidon2):
+    return absorb(message, permute=permute)[:4]
 
 
-def layer_above(digests):
-    return [digest(digests[i] + digests[i + 1]) for i in range(0, len(digests), 2)]
+def layer_above(digests, permute=poseidon2):
+    return [digest(digests[i] + digests[i + 1], permute) for i in range(0, len(digests), 2)]
 
 
-def layers(leaf_digests, count):
+def layers(leaf_digests, count, permute=poseidon2):
     result = [leaf_digests]
     while len(result) < count:
-        result.append(layer_above(result[-1]))
+        result.append(layer_above(result[-1], permute))
     return result
 
 

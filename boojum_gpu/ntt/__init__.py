@@ -9,10 +9,10 @@ Exactly one side is in bit-reversed order: the input if ``bitrev_inputs``, and o
 output. So a call is undone by flipping both ``inverse`` and ``bitrev_inputs``.
 """
 
-from boojum_gpu._field import BF
+from boojum_gpu._field import BF, OMEGA_LOG_ORDER
 from boojum_gpu._operands import Matrix, Vector, require_same_or_disjoint, vector
 from boojum_gpu.ntt._launch import launch
-from boojum_gpu.ntt._plan import MAX_LOG_N, Plan, plan_for
+from boojum_gpu.ntt._plan import Plan, plan_for
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py._checks import U32_MAX, boolean, integer
 
@@ -103,8 +103,8 @@ def batch_ntt_internal(
 def _checked_plan(
     log_n: int, bitrev_inputs: bool, inverse: bool, log_extension_degree: int, coset_index: int
 ) -> Plan:
-    bits = integer("log_n", log_n, 0, MAX_LOG_N)
-    extension = integer("log_extension_degree", log_extension_degree, 0, MAX_LOG_N - bits)
+    bits = integer("log_n", log_n, 0, OMEGA_LOG_ORDER)
+    extension = integer("log_extension_degree", log_extension_degree, 0, OMEGA_LOG_ORDER - bits)
     return plan_for(
         bits,
         boolean("bitrev_inputs", bitrev_inputs),

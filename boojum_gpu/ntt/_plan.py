@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from boojum_gpu._field import GENERATOR, P, root_of_unity
+from boojum_gpu._field import GENERATOR, OMEGA_LOG_ORDER, P, root_of_unity
 
-MAX_LOG_N = 30
 TILE_BITS = 12
 _MAX_ROW_BITS = 8
 # Divided out by the last round of a launch, which is how its results become canonical.
@@ -67,7 +66,9 @@ def _stages(log_n: int, inverse: bool, reversed_input: bool, is_coset: bool) -> 
 def instantiations(kernel: str) -> list[tuple[int | bool, ...]]:
     """All the template arguments that some transform needs."""
     modes = [(bool(mode & 1), bool(mode & 2), bool(mode & 4)) for mode in range(8)]
-    stages = (s for log_n in range(MAX_LOG_N + 1) for mode in modes for s in _stages(log_n, *mode))
+    stages = (
+        s for log_n in range(OMEGA_LOG_ORDER + 1) for mode in modes for s in _stages(log_n, *mode)
+    )
     return sorted({stage.template_arguments for stage in stages if stage.kernel == kernel})
 
 

@@ -2,7 +2,13 @@
 
 from boojum_gpu._field import BF, log2_exact
 from boojum_gpu._kernels import Kernel, blocks_for
-from boojum_gpu._operands import Matrix, MatrixChunk, matrix_chunk, require_same_or_disjoint
+from boojum_gpu._operands import (
+    Matrix,
+    MatrixChunk,
+    matrix_chunk,
+    require_same_or_disjoint,
+    require_shape,
+)
 from cudart_py import StreamLike, ptr, u32, u64
 
 _THREADS = 256
@@ -20,11 +26,7 @@ def bit_reverse(src: MatrixChunk, dst: MatrixChunk, stream: StreamLike = None) -
     slice to ``BF`` and keep the stride.
     """
     source, target = matrix_chunk("src", src, BF), matrix_chunk("dst", dst, BF)
-    if (target.rows, target.cols) != (source.rows, source.cols):
-        raise ValueError(
-            f"dst has {target.rows} rows and {target.cols} columns; it must have {source.rows}"
-            f" and {source.cols}, as src does"
-        )
+    require_shape("dst", target, "src", source)
     require_same_or_disjoint("dst", target, "src", source)
     _launch(source, target, stream)
 

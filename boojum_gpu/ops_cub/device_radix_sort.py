@@ -170,7 +170,7 @@ def _sort(
     if not plan.length:
         return
     scratch = take_scratch("d_temp_storage", given, plan.scratch_bytes, stream, **inputs, **outputs)
-    if not plan.passes or scratch is None:
+    if not plan.passes:
         for src, dst in zip(inputs.values(), outputs.values(), strict=True):
             memory_copy_async(dst, src, stream)
         return

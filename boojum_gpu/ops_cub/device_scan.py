@@ -16,6 +16,7 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 from boojum_gpu._device_type import OWN_TYPES, ArithmeticRegistry, CppType
+from boojum_gpu._field import BF, ExtensionField
 from boojum_gpu._kernels import Kernel, TemplateArguments
 from boojum_gpu._operands import Vector, require_same_vector_or_disjoint, vector, vector_like
 from boojum_gpu._scratch import Scratch, take_scratch, temp_storage_bytes
@@ -29,6 +30,7 @@ from cudart_py import (
     memory_set_async,
     ptr,
     u8,
+    u32,
     u64,
 )
 from cudart_py._checks import I32_MAX, boolean, instance, integer
@@ -68,7 +70,7 @@ class BatchStrategy(Enum):
 class Scan(ArithmeticRegistry):
     """The types that can be scanned. Their sum and product must be associative."""
 
-    _impls: ClassVar = dict(OWN_TYPES)
+    _impls: ClassVar = {dtype: OWN_TYPES[dtype] for dtype in (u32, BF, ExtensionField)}
 
 
 def get_scan_temp_storage_bytes(
@@ -202,7 +204,7 @@ _SCAN_SEGMENTS = Kernel(
     (ptr(None, const=True), ptr(None), u64, u64, u64, u8, u8, ptr(u8)),
     [
         _template_arguments(cpp, dtype.itemsize, operation)
-        for dtype, cpp in OWN_TYPES.items()
+        for dtype, cpp in Scan._impls.items()
         for operation in ScanOperation
     ],
 )
@@ -275,12 +277,12 @@ def _scan(
             for s in (src, dst)
         ]
         tiles = tiling.tiles(count, length)
-        run(tiles, tiling.threads, stream, *sides, count, length, stride, *flags, board)
+        run(tiles, tiling.threads, stream, *sides, count, length, stride, *flags, board or None)
         return
     with child_streams(stream, count) as children:
         tiles, shape = tiling.tiles(1, length), (1, length, length)
         for k in range(count):
             start, child = k * stride + offset, children[k % len(children)]
             parts = src._part(start, start + length), dst._part(start, start + length)
-            own_board = board and board._part(k * each, (k + 1) * each)
+            own_board = board._part(k * each, (k + 1) * each) if each else None
             run(tiles, tiling.threads, child, *parts, *shape, *flags, own_board)

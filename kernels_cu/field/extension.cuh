@@ -1,7 +1,7 @@
 // The quadratic extension F_p[u] / (u^2 - 7). Like a BF, each coefficient may be any word.
 #pragma once
 
-#include "field/goldilocks.cuh"
+#include "field/product_sum.cuh"
 
 // c0 + c1 u. It needs 8-byte alignment only.
 struct EF {
@@ -25,17 +25,47 @@ DEVICE_FN EF operator-(EF a, BF b) { return {a.c0 - b, a.c1}; }
 DEVICE_FN EF operator-(BF a, EF b) { return {a - b.c0, -b.c1}; }
 DEVICE_FN EF operator-(EF a) { return {-a.c0, -a.c1}; }
 
-// a + 7 b. The sum is below 2^67, so it is reduced once.
-DEVICE_FN BF plus_seven_times(BF a, BF b) { return reduce(widen(a) + (widen(b) << 3) - widen(b)); }
+// The product is below 2^67.
+DEVICE_FN BF times_seven(BF x) {
+  const u64 bottom = mul_wide(low(x.word), 7), top = mul_add(high(x.word), 7, high(bottom));
+  return reduce(Int96{low(bottom), low(top), high(top)});
+}
+
+// a b + c d, with one reduction.
+DEVICE_FN BF two_products(BF a, BF b, BF c, BF d) {
+  ProductSum sum(a, b);
+  sum.add(c, d);
+  return sum.value();
+}
 
 DEVICE_FN EF operator*(EF a, EF b) {
-  return {plus_seven_times(a.c0 * b.c0, a.c1 * b.c1), a.c0 * b.c1 + a.c1 * b.c0};
+  return {two_products(a.c0, b.c0, a.c1, times_seven(b.c1)), two_products(a.c0, b.c1, a.c1, b.c0)};
 }
 DEVICE_FN EF operator*(EF a, BF b) { return {a.c0 * b, a.c1 * b}; }
 DEVICE_FN EF operator*(BF a, EF b) { return b * a; }
 
-// The conjugate over the norm c0^2 - 7 c1^2. It is 0 for 0.
-DEVICE_FN EF inverse(EF x) {
-  const EF conjugate = {x.c0, -x.c1};
-  return conjugate * inverse(plus_seven_times(x.c0 * x.c0, x.c1 * conjugate.c1));
-}
+DEVICE_FN EF conjugate(EF x) { return {x.c0, -x.c1}; }
+
+// x times its conjugate, c0^2 - 7 c1^2. It is 0 only for 0.
+DEVICE_FN BF norm(EF x) { return two_products(x.c0, x.c0, -x.c1, times_seven(x.c1)); }
+
+DEVICE_FN EF inverse(EF x) { return conjugate(x) * inverse(norm(x)); }
+
+// As ProductSum. The products that u^2 multiplies by 7 are kept apart until the end.
+struct ExtensionSum {
+  ProductSum c0, c1, sevenfold;
+
+  DEVICE_FN explicit ExtensionSum(EF start) : c0(start.c0), c1(start.c1), sevenfold(BF{0}) {}
+
+  DEVICE_FN void add(EF a, BF b) { c0.add(a.c0, b), c1.add(a.c1, b); }
+  DEVICE_FN void add(EF a, EF b) { add(a, b.c0), c1.add(a.c0, b.c1), sevenfold.add(a.c1, b.c1); }
+
+  // Cheaper than value(), if all the second factors were BF.
+  DEVICE_FN EF value_of_base_products() const { return {c0.value(), c1.value()}; }
+
+  DEVICE_FN EF value() const {
+    ProductSum whole = c0;
+    whole.add(sevenfold.value(), {7});
+    return {whole.value(), c1.value()};
+  }
+};

@@ -1,4 +1,4 @@
-// The constants of permutation.cuh, derived from the round constants at compile time.
+// The constants of sponge.cuh, derived from the round constants at compile time.
 //
 // A round constant would cost an addition before its S-box. So each is moved backwards through the
 // linear layer before it, to where it is the free addend of an S-box's last product, or is added to

@@ -19,11 +19,6 @@ struct CooperativePermutation {
   const u32 lane = threadIdx.x % THREADS;
   const bool has_lane = lane < WIDTH;
 
-  DEVICE_FN static BF sbox(BF x) {
-    const BF x2 = x * x;
-    return (x2 * x) * (x2 * x2);
-  }
-
   DEVICE_FN static Int96 plus_partner(Int96 x, u32 distance) {
     return x + Int96{__shfl_xor_sync(FULL_WARP, x.w0, distance),
                      __shfl_xor_sync(FULL_WARP, x.w1, distance),
@@ -59,7 +54,7 @@ struct CooperativePermutation {
       Int96 sum = own;
       UNROLL for (u32 distance = 1; distance < THREADS; distance *= 2) sum =
           plus_partner(sum, distance);
-      first = widen(sbox(reduce(first + widen({CONSTANTS_FOR_ALL.partial[t]}))));
+      first = widen(poseidon::sbox(reduce(first + widen({CONSTANTS_FOR_ALL.partial[t]}))));
       sum = sum + first;
       first = sum + (first << shifts.of[0]);
       x = reduce(sum + (own << own_shift));
@@ -73,7 +68,7 @@ struct CooperativePermutation {
     ROLLED for (int r = 0; r < FULL_ROUNDS; r++) {
       const Int96 next_constant = full_constant(r + 1);  // a round early, to hide the load
       if (r == FULL_ROUNDS / 2) state = widen(partial_rounds(reduce(state)));
-      state = external_layer(sbox(reduce(state + constant)));
+      state = external_layer(poseidon::sbox(reduce(state + constant)));
       constant = next_constant;
     }
     return reduce(state);

@@ -58,7 +58,7 @@ DEVICE_FN void partial_rounds(Limbs (&state)[WIDTH]) {
 
 // An overwrite-mode sponge. The capacity stays in limbs from one permutation to the next.
 struct Sponge {
-  static constexpr int RATE = poseidon2::RATE, CAPACITY = poseidon2::CAPACITY;
+  static constexpr int RATE = poseidon::RATE, CAPACITY = poseidon::CAPACITY;
   Limbs state[WIDTH];
 
   DEVICE_FN static BF input_addend(int lane) {

@@ -7,7 +7,7 @@ import pytest
 
 from boojum_gpu import BF
 from cudart_py import DeviceAllocation, ptr
-from tests.reference import EDGE_WORDS, P, ext_mul
+from tests.reference import EDGE_WORDS, Ext, P, ext_mul
 from tests.support import module_with_headers, to_device
 
 F = 2**32
@@ -18,6 +18,16 @@ SOURCE = """
 
 DEVICE_FN BF settle(Int96 x) { return reduce(x + multiple_of_p(4)); }
 DEVICE_FN Limbs grown(BF x) { return shift_add(split(x), 14, split(x)); }
+DEVICE_FN BF many_products(BF a, BF b, BF c) {
+  ProductSum sum(c);
+  for (int i = 0; i < 1000; i++) sum.add(a, b);
+  return sum.value();
+}
+DEVICE_FN EF mixed_sum(EF x, EF y) {
+  ExtensionSum sum(y);
+  sum.add(x, y), sum.add(x, y.c0);
+  return sum.value();
+}
 
 __global__ void evaluate(const BF* in, EF* out, u64 count) {
   if (thread_number() >= count) return;
@@ -31,14 +41,6 @@ __global__ void evaluate(const BF* in, EF* out, u64 count) {
 """
 
 
-def ext_pow(x, exponent):
-    result = [1, 0]
-    for bit in f"{exponent:b}":
-        result = ext_mul(result, result)
-        result = ext_mul(result, x) if bit == "1" else result
-    return result
-
-
 BASE = {
     "a": lambda a, b, c: a,
     "a + b": lambda a, b, c: a + b,
@@ -47,6 +49,9 @@ BASE = {
     "a * b": lambda a, b, c: a * b,
     "inverse(a)": lambda a, b, c: pow(a, P - 2, P),
     "power(a, b.word)": lambda a, b, c: pow(a, b, P),
+    "times_seven(a)": lambda a, b, c: 7 * a,
+    "two_products(a, b, c, a)": lambda a, b, c: a * b + c * a,
+    "many_products(a, b, c)": lambda a, b, c: 1000 * a * b + c,
     "BF{a == b}": lambda a, b, c: (a - b) % P == 0,
     "settle(lazy_product(a, canonical(b)))": lambda a, b, c: a * b,
     "settle(shift_past_word<4>(widen(a) - widen(b)))": lambda a, b, c: (a - b) << 36,
@@ -74,7 +79,8 @@ EXTENSION = {
     "b - x": lambda x, y: [y[0] - x[0], -x[1]],
     "b * x": lambda x, y: [x[0] * y[0], x[1] * y[0]],
     "x * inverse(x)": lambda x, y: [bool(x[0] % P or x[1] % P), 0],
-    "power(x, 11)": lambda x, y: ext_pow(x, 11),
+    "mixed_sum(x, y)": lambda x, y: [p + x[i] * y[0] + y[i] for i, p in enumerate(ext_mul(x, y))],
+    "power(x, 11)": lambda x, y: (Ext(x) ** 11).pair,
 }
 
 

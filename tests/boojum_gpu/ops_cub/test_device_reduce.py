@@ -12,7 +12,7 @@ from boojum_gpu.ops_cub.device_reduce import (
     reduce,
 )
 from cudart_py import CudaGraph, DeviceAllocation, DeviceSlice, memory_copy, u8, u32
-from tests.boojum_gpu.ops_cub.arithmetic import EF, M31, M31_IMPL, combine_and_identity, sample
+from tests.boojum_gpu.arithmetic import EF, M31, M31_IMPL, combine_and_identity, sample
 from tests.reference import P
 from tests.support import CANARY, Fenced, canaries, dirty_scratch, to_device
 

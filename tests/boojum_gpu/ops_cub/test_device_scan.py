@@ -25,7 +25,7 @@ from cudart_py import (
     u64,
 )
 from tests import reference
-from tests.boojum_gpu.ops_cub.arithmetic import (
+from tests.boojum_gpu.arithmetic import (
     EF,
     M31,
     M31_IMPL,

@@ -14,7 +14,7 @@ from boojum_gpu.ops_cub.generic_scan._launch import _kernel
 from cudart_py import CudaGraph, DeviceAllocation, f32, f64, i8, i32, i64, u8, u16, u32, u64
 from cudart_py._core.elements import as_element
 from tests import reference
-from tests.boojum_gpu.ops_cub.arithmetic import EF, M31, M31_IMPL, Q, sample
+from tests.boojum_gpu.arithmetic import EF, M31, M31_IMPL, Q, sample
 from tests.reference import P
 from tests.support import CANARY, Fenced, canaries, to_device
 

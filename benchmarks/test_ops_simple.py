@@ -1,0 +1,69 @@
+import statistics
+
+import pytest
+
+from benchmarks.test_launch import interleaved
+from benchmarks.timing import ON_GPU, case, random_elements, row
+from boojum_gpu import BF, VEF, DeviceMatrix, ops_complex, ops_simple
+from cudart_py import DeviceAllocation
+from tests.reference import Ext
+
+COUNT = 2**26 if ON_GPU else 2**13
+
+
+def last_values(vector):
+    """Of the last rows, without fetching the others."""
+    words = vector.transmute(BF).chunks(len(vector))
+    parts = [part[-100:].to_numpy().tolist() for part in words]
+    return [Ext(value) for value in (zip(*parts, strict=True) if len(parts) > 1 else parts[0])]
+
+
+@pytest.mark.parametrize(
+    ("operation", "dtype", "formula"),
+    [
+        case("mul-bf", ops_simple.mul, BF, Ext.__mul__),
+        case("mul-bf", ops_simple.add, BF, Ext.__add__, label="add"),
+        case("mul-ef", ops_simple.mul, VEF, Ext.__mul__),
+        case("inv-bf", ops_simple.inv, BF, Ext.inverse),
+        case("inv-ef", ops_simple.inv, VEF, Ext.inverse),
+        case("batch-inv-bf", ops_complex.batch_inv, BF, Ext.inverse),
+        case("batch-inv-ef", ops_complex.batch_inv, VEF, Ext.inverse),
+        case("pow", lambda x, out: ops_simple.pow(x, 0xDEADBEEF, out), BF, lambda x: x**0xDEADBEEF),
+        case("fill", lambda out: ops_simple.set_by_val(77, out), BF, lambda: Ext(77)),
+    ],
+)
+def test_vectors(operation, dtype, formula, time_on_device):
+    inputs = [random_elements(COUNT, dtype, seed) for seed in range(formula.__code__.co_argcount)]
+    result = DeviceAllocation.alloc(dtype, COUNT)
+    operation(*inputs, result)
+    found, *columns = map(last_values, [result, *inputs])
+    assert found == [formula(*(column[i] for column in columns)) for i in range(len(found))]
+    time_on_device(lambda: operation(*inputs, result))
+
+
+@row("mul-repeating")
+def test_a_matrix_times_a_scalar_for_each_column(time_on_device):
+    x, scalars, result = (
+        random_elements(COUNT),
+        random_elements(64),
+        DeviceAllocation.alloc(BF, COUNT),
+    )
+    args = DeviceMatrix(x, COUNT // 64), DeviceMatrix(scalars, 1), DeviceMatrix(result, COUNT // 64)
+    ops_simple.mul(*args)
+    assert last_values(result) == [value * int(scalars.to_numpy()[-1]) for value in last_values(x)]
+    time_on_device(lambda: ops_simple.mul(*args))
+
+
+@row("call")
+@pytest.mark.gpu("CuPy")
+def test_a_call_beside_cupy(report, benchmark):
+    cupy = pytest.importorskip("cupy")
+    x, y, result = (DeviceAllocation.from_host(BF, [n] * 32) for n in (1, 2, 0))
+    a, b, out = (cupy.full(32, n, "uint64") for n in (1, 2, 0))
+    ours, theirs = interleaved(
+        lambda: ops_simple.add(x, y, result), lambda: cupy.add(a, b, out=out)
+    )
+    assert result.to_numpy().tolist() == out.tolist() == [3] * 32
+    benchmark.extra_info["cupy_us"] = round(1e6 * statistics.median(theirs), 2)
+    benchmark.extra_info["ratio"] = round(statistics.median(ours) / statistics.median(theirs), 3)
+    report(ours)

@@ -1,0 +1,211 @@
+"""The operations as functions."""
+
+from typing import Any
+
+from boojum_gpu._field import as_words
+from boojum_gpu._operands import MatrixChunk, Vector, matrix_chunk, vector
+from boojum_gpu.ops_simple._traits import (
+    Add,
+    Dbl,
+    Inv,
+    Mul,
+    MulAdd,
+    MulSub,
+    Neg,
+    Pow,
+    SetByRef,
+    SetByVal,
+    Shl,
+    Shr,
+    Sqr,
+    Sub,
+)
+from cudart_py import StreamLike, memory_set_async, u8
+
+
+def set_to_zero(result: Vector, stream: StreamLike = None) -> None:
+    """Queue the clearing of every byte of a vector of any type."""
+    memory_set_async(vector("result", result).transmute(u8), 0, stream)
+
+
+def set_by_val(value: Any, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = value`` for a host value of ``u32``, ``u64``, ``BF`` or ``VEF``."""
+    dtype = matrix_chunk("result", result).slice.dtype
+    SetByVal._impl_for(dtype)
+    SetByVal._run(("result",), (), result, stream, as_words("value", dtype, value))
+
+
+def set_by_ref(values: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = values`` for ``u32``, ``u64``, ``BF`` or ``VEF``, unreduced."""
+    SetByRef._run(("values", "result"), (values,), result, stream)
+
+
+def dbl(values: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = 2 * values``."""
+    Dbl.launch(values, result, stream)
+
+
+def dbl_in_place(values: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``values = 2 * values``."""
+    Dbl.launch_in_place(values, stream)
+
+
+def inv(values: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = 1 / values``, and 0 for 0."""
+    Inv.launch(values, result, stream)
+
+
+def inv_in_place(values: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``values = 1 / values``, and 0 for 0."""
+    Inv.launch_in_place(values, stream)
+
+
+def neg(values: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = -values``."""
+    Neg.launch(values, result, stream)
+
+
+def neg_in_place(values: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``values = -values``."""
+    Neg.launch_in_place(values, stream)
+
+
+def sqr(values: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = values * values``."""
+    Sqr.launch(values, result, stream)
+
+
+def sqr_in_place(values: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``values = values * values``."""
+    Sqr.launch_in_place(values, stream)
+
+
+def pow(values: MatrixChunk, param: int, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = values ** param`` for a ``u32`` exponent. 0 to the 0 is 1."""
+    Pow.launch(values, param, result, stream)
+
+
+def pow_in_place(values: MatrixChunk, param: int, stream: StreamLike = None) -> None:
+    """Queue ``values = values ** param`` for a ``u32`` exponent. 0 to the 0 is 1."""
+    Pow.launch_in_place(values, param, stream)
+
+
+def shl(values: MatrixChunk, param: int, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = values << param`` on each raw word, modulo 2^64: no field operation."""
+    Shl.launch(values, param, result, stream)
+
+
+def shl_in_place(values: MatrixChunk, param: int, stream: StreamLike = None) -> None:
+    """Queue ``values = values << param`` on each raw word, modulo 2^64: no field operation."""
+    Shl.launch_in_place(values, param, stream)
+
+
+def shr(values: MatrixChunk, param: int, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = values >> param`` on each raw word: no field operation."""
+    Shr.launch(values, param, result, stream)
+
+
+def shr_in_place(values: MatrixChunk, param: int, stream: StreamLike = None) -> None:
+    """Queue ``values = values >> param`` on each raw word: no field operation."""
+    Shr.launch_in_place(values, param, stream)
+
+
+def add(x: MatrixChunk, y: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = x + y``."""
+    Add.launch(x, y, result, stream)
+
+
+def add_into_x(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``x = x + y``."""
+    Add.launch_into_x(x, y, stream)
+
+
+def add_into_y(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``y = x + y``."""
+    Add.launch_into_y(x, y, stream)
+
+
+def mul(x: MatrixChunk, y: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = x * y``."""
+    Mul.launch(x, y, result, stream)
+
+
+def mul_into_x(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``x = x * y``."""
+    Mul.launch_into_x(x, y, stream)
+
+
+def mul_into_y(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``y = x * y``."""
+    Mul.launch_into_y(x, y, stream)
+
+
+def sub(x: MatrixChunk, y: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``result = x - y``."""
+    Sub.launch(x, y, result, stream)
+
+
+def sub_into_x(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``x = x - y``."""
+    Sub.launch_into_x(x, y, stream)
+
+
+def sub_into_y(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
+    """Queue ``y = x - y``."""
+    Sub.launch_into_y(x, y, stream)
+
+
+def mul_add(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, result: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``result = x * y + z``."""
+    MulAdd.launch(x, y, z, result, stream)
+
+
+def mul_add_into_x(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``x = x * y + z``."""
+    MulAdd.launch_into_x(x, y, z, stream)
+
+
+def mul_add_into_y(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``y = x * y + z``."""
+    MulAdd.launch_into_y(x, y, z, stream)
+
+
+def mul_add_into_z(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``z = x * y + z``."""
+    MulAdd.launch_into_z(x, y, z, stream)
+
+
+def mul_sub(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, result: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``result = x * y - z``."""
+    MulSub.launch(x, y, z, result, stream)
+
+
+def mul_sub_into_x(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``x = x * y - z``."""
+    MulSub.launch_into_x(x, y, z, stream)
+
+
+def mul_sub_into_y(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``y = x * y - z``."""
+    MulSub.launch_into_y(x, y, z, stream)
+
+
+def mul_sub_into_z(
+    x: MatrixChunk, y: MatrixChunk, z: MatrixChunk, stream: StreamLike = None
+) -> None:
+    """Queue ``z = x * y - z``."""
+    MulSub.launch_into_z(x, y, z, stream)

@@ -1,0 +1,160 @@
+"""Merkle trees as in boojum-cuda 0.151, whose ``hasher`` is ``Poseidon`` or ``Poseidon2``.
+
+Layouts are those of ``poseidon2``. Upstream's single-thread and cooperative kernels give the same
+results, so here each entry point takes whichever is faster for its size.
+"""
+
+from collections.abc import Callable
+
+from boojum_gpu._merkle import TreeHash
+from boojum_gpu._operands import MatrixChunk, Vector
+from boojum_gpu.poseidon._hashers import KernelShape, Poseidon, Poseidon2, PoseidonImpl
+from boojum_gpu.poseidon2 import GLHasher
+from cudart_py import StreamLike
+
+__all__ = [
+    "CAPACITY",
+    "RATE",
+    "STATE_WIDTH",
+    "Poseidon",
+    "Poseidon2",
+    "PoseidonImpl",
+    "build_merkle_tree",
+    "build_merkle_tree_leaves",
+    "build_merkle_tree_nodes",
+    "gather_merkle_paths",
+    "gather_rows",
+    "launch_cooperative_leaves_kernel",
+    "launch_cooperative_nodes_kernel",
+    "launch_leaves_kernel",
+    "launch_single_thread_leaves_kernel",
+    "launch_single_thread_nodes_kernel",
+]
+
+RATE, CAPACITY = GLHasher.RATE, GLHasher.CAPACITY
+STATE_WIDTH = RATE + CAPACITY
+
+
+def _hash_of(hasher: type[PoseidonImpl]) -> TreeHash:
+    if not (isinstance(hasher, type) and issubclass(hasher, Poseidon | Poseidon2)):
+        raise TypeError(f"hasher must be the class Poseidon or Poseidon2, not {hasher!r}")
+    return hasher._hash
+
+
+def build_merkle_tree_leaves(
+    hasher: type[PoseidonImpl],
+    values: Vector,
+    results: Vector,
+    log_rows_per_hash: int,
+    load_intermediate: bool,
+    store_intermediate: bool,
+    stream: StreamLike = None,
+) -> None:
+    """Queue the hashing of the rows of ``values``, as ``GLHasher.compute_leaf_hashes``."""
+    _hash_of(hasher).leaves(
+        values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
+    )
+
+
+def launch_single_thread_leaves_kernel(
+    hasher: type[PoseidonImpl],
+    values: Vector,
+    results: Vector,
+    log_rows_per_hash: int,
+    load_intermediate: bool,
+    store_intermediate: bool,
+    stream: StreamLike = None,
+) -> None:
+    """The same as ``build_merkle_tree_leaves``."""
+    _hash_of(hasher).leaves(
+        values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
+    )
+
+
+def launch_cooperative_leaves_kernel(
+    hasher: type[PoseidonImpl],
+    values: Vector,
+    results: Vector,
+    log_rows_per_hash: int,
+    load_intermediate: bool,
+    store_intermediate: bool,
+    stream: StreamLike = None,
+) -> None:
+    """The same as ``build_merkle_tree_leaves``."""
+    _hash_of(hasher).leaves(
+        values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
+    )
+
+
+def launch_leaves_kernel(
+    hasher: type[PoseidonImpl],
+    kernel_function: KernelShape,
+    get_grid_block_fn: Callable[[int], object],
+    values: Vector,
+    results: Vector,
+    log_rows_per_hash: int,
+    load_intermediate: bool,
+    store_intermediate: bool,
+    stream: StreamLike = None,
+) -> None:
+    """The same, given one of the hasher's two ``LEAVES_`` constants and a hint that is not used."""
+    if kernel_function not in (KernelShape.LEAVES_SINGLE_THREAD, KernelShape.LEAVES_COOPERATIVE):
+        raise ValueError(f"kernel_function is {kernel_function!r}; it must be a LEAVES_ constant")
+    _hash_of(hasher).leaves(
+        values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
+    )
+
+
+def launch_single_thread_nodes_kernel(
+    hasher: type[PoseidonImpl], values: Vector, results: Vector, stream: StreamLike = None
+) -> None:
+    """Queue one layer: digest i of ``results`` hashes digests 2i and 2i + 1 of ``values``."""
+    _hash_of(hasher).nodes(values, results, stream)
+
+
+def launch_cooperative_nodes_kernel(
+    hasher: type[PoseidonImpl], values: Vector, results: Vector, stream: StreamLike = None
+) -> None:
+    """The same as ``launch_single_thread_nodes_kernel``."""
+    _hash_of(hasher).nodes(values, results, stream)
+
+
+def build_merkle_tree_nodes(
+    hasher: type[PoseidonImpl],
+    values: Vector,
+    results: Vector,
+    layers_count: int,
+    stream: StreamLike = None,
+) -> None:
+    """Queue the layers above the digests ``values``, as ``GLHasher.build_merkle_tree_nodes``."""
+    _hash_of(hasher).node_layers(values, results, layers_count, stream)
+
+
+def build_merkle_tree(
+    hasher: type[PoseidonImpl],
+    values: Vector,
+    results: Vector,
+    log_rows_per_hash: int,
+    stream: StreamLike,
+    layers_count: int,
+) -> None:
+    """Queue the leaves and the layers above them, as ``GLHasher.build_merkle_tree``."""
+    _hash_of(hasher).tree(values, results, log_rows_per_hash, stream, layers_count)
+
+
+def gather_rows(
+    indexes: Vector,
+    log_rows_per_index: int,
+    values: MatrixChunk,
+    result: MatrixChunk,
+    stream: StreamLike = None,
+) -> None:
+    """Queue the gathering of the leaves' rows, as ``GLHasher.gather_rows``."""
+    GLHasher.gather_rows(indexes, log_rows_per_index, values, result, stream)
+
+
+def gather_merkle_paths(
+    indexes: Vector, values: Vector, results: Vector, layers_count: int, stream: StreamLike = None
+) -> None:
+    """Queue the gathering of the leaves' paths, as ``GLHasher.gather_merkle_paths``."""
+    GLHasher.gather_merkle_paths(indexes, values, results, layers_count, stream)

@@ -1,0 +1,96 @@
+// result = Op(x, y, z), element by element. A block takes a tile of MAP_THREADS * ITEMS results,
+// and a thread loads all its inputs before it stores. An input may be exactly the result.
+#include "elementwise/operations.cuh"
+#include "field/columns.cuh"
+
+struct Place {
+  u64 row, column;
+  bool exists;
+};
+
+// An input as large as the result.
+template <class T>
+struct Whole {
+  Columns<const T> matrix;
+
+  DEVICE_FN auto get(Place place) const { return matrix.get(place.row, place.column); }
+};
+
+// Out of line, since it is long and rare.
+__device__ __noinline__ u64 remainder_of(u64 index, u64 period) { return index % period; }
+
+// An input that repeats to fill the result.
+template <class T>
+struct Repeating {
+  Columns<const T> matrix;
+  u64 rows, cols;
+
+  DEVICE_FN static u64 wrap(u64 index, u64 period) {
+    if ((period & (period - 1)) == 0) return index & (period - 1);
+    return index < period ? index : remainder_of(index, period);
+  }
+  DEVICE_FN auto get(Place place) const {
+    return matrix.get(wrap(place.row, rows), wrap(place.column, cols));
+  }
+};
+
+// Beyond the result's edge the values are zeros, which only prepare() sees.
+template <class Input, class Value, int ITEMS>
+DEVICE_FN void load_all(Value (&values)[ITEMS], Input input, const Place (&places)[ITEMS]) {
+  if constexpr (!IS_SAME<Value, Nothing>) {
+    UNROLL for (int i = 0; i < ITEMS; i++) {
+      values[i] = places[i].exists ? input.get(places[i]) : Value{};
+    }
+  }
+}
+
+template <class Op, int ITEMS, class Out, template <class> class Input, class X, class Y, class Z>
+DEVICE_FN void map_tile(const Place (&places)[ITEMS], Columns<Out> result, Input<X> x, Input<Y> y,
+                        Input<Z> z, Param param) {
+  ValueOf<X> xs[ITEMS] = {};
+  ValueOf<Y> ys[ITEMS] = {};
+  ValueOf<Z> zs[ITEMS] = {};
+  load_all(xs, x, places), load_all(ys, y, places), load_all(zs, z, places);
+  Op::prepare(xs, param);
+  UNROLL for (int i = 0; i < ITEMS; i++) {
+    if (places[i].exists)
+      result.set(places[i].row, places[i].column, Op::apply(xs[i], ys[i], zs[i], param));
+  }
+}
+
+// For vectors of one length.
+template <class Op, int ITEMS, class Out, class X, class Y, class Z>
+__global__ void __launch_bounds__(MAP_THREADS)
+    map_vectors(u64 length, u64 first, u64 second, Out* result, const X* x, const Y* y,
+                const Z* z) {
+  const u64 start = (u64)blockIdx.x * MAP_THREADS * ITEMS;
+  const u32 left = min(length - start, (u64)MAP_THREADS * ITEMS);
+  Place places[ITEMS];
+  UNROLL for (u32 i = 0; i < ITEMS; i++) {
+    places[i] = {start + threadIdx.x + i * MAP_THREADS, 0, threadIdx.x + i * MAP_THREADS < left};
+  }
+  map_tile<Op>(places, columns(result, length), Whole<X>{{x, length}}, Whole<Y>{{y, length}},
+               Whole<Z>{{z, length}}, {first, second});
+}
+
+#define MATRIX_PARAMS(T, m) T *m, u64 m##_stride, u64 m##_rows, u64 m##_cols
+#define REPEATING(T, m) \
+  Repeating<T> { {m, m##_stride}, m##_rows, m##_cols }
+
+// A tile has 2^log_height rows, so that short columns fill it too. Tiles are numbered downwards.
+template <class Op, int ITEMS, class Out, class X, class Y, class Z>
+__global__ void __launch_bounds__(MAP_THREADS)
+    map_matrices(u32 log_height, u64 first, u64 second, MATRIX_PARAMS(Out, result),
+                 MATRIX_PARAMS(const X, x), MATRIX_PARAMS(const Y, y), MATRIX_PARAMS(const Z, z)) {
+  const u32 tiles_down = ((result_rows - 1) >> log_height) + 1;
+  const u64 top = (u64)(blockIdx.x % tiles_down) << log_height;
+  const u64 leftmost = (u64)(blockIdx.x / tiles_down) * (MAP_THREADS * ITEMS >> log_height);
+  Place places[ITEMS];
+  UNROLL for (u32 i = 0; i < ITEMS; i++) {
+    const u32 number = threadIdx.x + i * MAP_THREADS;
+    const u64 row = top + number % (1u << log_height), column = leftmost + (number >> log_height);
+    places[i] = {row, column, row < result_rows && column < result_cols};
+  }
+  map_tile<Op>(places, columns(result, result_stride), REPEATING(X, x), REPEATING(Y, y),
+               REPEATING(Z, z), {first, second});
+}

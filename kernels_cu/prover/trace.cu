@@ -1,0 +1,62 @@
+// Builds a trace and its copy permutation from variable indexes. One thread for each element.
+#include "field/goldilocks.cuh"
+
+// An index with this bit stands for no variable.
+constexpr u32 PLACEHOLDER = 1u << 31;
+
+__global__ void pack_variable_indexes(u64 count, const u64* src, u32* dst) {
+  const u64 i = thread_number();
+  if (i < count) dst[i] = (low(src[i]) & ~PLACEHOLDER) | (high(src[i]) & PLACEHOLDER);
+}
+
+__global__ void select_values(u64 count, const u32* indexes, const u64* src, u64 src_length,
+                              u64* dst) {
+  const u64 i = thread_number();
+  if (i < count) dst[i] = indexes[i] < min(src_length, (u64)PLACEHOLDER) ? src[indexes[i]] : 0;
+}
+
+__global__ void unpack_bits(u64 count, const u32* packed, u64* result) {
+  const u64 i = thread_number();
+  if (i < count) result[i] = packed[i / 32] >> i % 32 & 1;
+}
+
+// Thread k marks the end of the run before run k, and thread 0 that of the last run.
+__global__ void mark_ends_of_runs(u64 count, const u32* runs, const u32* offsets, u32* result) {
+  const u64 k = thread_number();
+  if (k >= count || k >= *runs) return;
+  const u64 end = (k ? offsets[k] : count) - 1;
+  if (end < count) result[end] = 1;
+}
+
+__global__ void number_cells(u64 count, u32* cells) {
+  if (thread_number() < count) cells[thread_number()] = thread_number();
+}
+
+// The last position with the same variable as `position`. Runs are mostly short, so the search
+// first doubles its step and then halves it.
+DEVICE_FN u32 end_of_run(const u32* variables, u32 count, u32 position) {
+  const u32 variable = variables[position];
+  auto is_in_run = [&](u32 step) {
+    return step < count - position && variables[position + step] == variable;
+  };
+  u32 step = 1;
+  for (; is_in_run(step); step *= 2) position += step;
+  while (step /= 2) position += is_in_run(step) ? step : 0;
+  return position;
+}
+
+// `cells` is sorted by variable, and within one variable by cell. Each gets the label of the one
+// before it in its run, and the first that of the last. The label of row r of column c is
+// scalars[c] * w^r, and w^r is fine[r % 2^log_fine] * coarse[r >> log_fine].
+__global__ void link_cells(u64 count, const u32* __restrict__ variables, const u32* cells,
+                           const BF* scalars, u32 log_rows, const BF* fine, const BF* coarse,
+                           u32 log_fine, BF* result) {
+  if (thread_number() >= count) return;
+  const u32 own = thread_number(), variable = variables[own];
+  u32 linked = own;
+  if (!(variable & PLACEHOLDER))
+    linked = own && variables[own - 1] == variable ? own - 1 : end_of_run(variables, count, own);
+  const u32 cell = cells[linked], row = cell % (1u << log_rows);
+  const BF point = fine[row % (1u << log_fine)] * coarse[row >> log_fine];
+  result[cells[own]] = canonical(scalars[cell >> log_rows] * point);
+}
