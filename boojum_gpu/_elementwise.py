@@ -13,7 +13,17 @@ from cudart_py import DeviceSlice, KernelFunction, StreamLike, ptr, u32, u64
 _THREADS = 256  # MAP_THREADS in operations.cuh
 _MOST_INPUTS = 3
 _IN, _OUT = ptr(None, const=True), ptr(None)
-_MAP_VECTORS = Kernel("elementwise/map.cu", "map_vectors", (u64, u64, u64, _OUT, *[_IN] * 3), ())
+# By the number of inputs. An absent one is declared as a number, which is quicker to pass.
+_ABSENT = [(0,) * (_MOST_INPUTS - count) for count in range(_MOST_INPUTS + 1)]
+_MAP_VECTORS = [
+    Kernel(
+        "elementwise/map.cu",
+        "map_vectors",
+        (u64, u64, u64, _OUT, *[*[_IN] * count, u64, u64, u64][:3]),
+        (),
+    )
+    for count in range(_MOST_INPUTS + 1)
+]
 _MAP_MATRICES = Kernel(
     "elementwise/map.cu",
     "map_matrices",
@@ -25,7 +35,6 @@ _MAP_MATRICES = Kernel(
 Types = tuple[Any, ...]
 Param = tuple[int, int]
 _NO_PARAM = 0, 0
-_ABSENT = [(None,) * (_MOST_INPUTS - count) for count in range(_MOST_INPUTS + 1)]
 
 
 class Elementwise(Registry):
@@ -42,8 +51,9 @@ class Elementwise(Registry):
     @classmethod
     def _ship(cls) -> None:
         """List the instantiations for the project's own types, so that CI compiles them."""
-        for kernel in _MAP_VECTORS, _MAP_MATRICES:
-            kernel.instantiations += tuple(map(cls._template_arguments, cls._impls.values()))
+        for impl in cls._impls.values():
+            for kernel in _MAP_VECTORS[len(impl) - 1], _MAP_MATRICES:
+                kernel.instantiations += (cls._template_arguments(impl),)
 
     @classmethod
     def _key(cls, types: Types) -> Any:
@@ -86,12 +96,12 @@ class Elementwise(Registry):
         Provers make thousands of small calls on vectors of one length. So that case is checked
         here with no calls, and anything else, an error too, takes the long way.
         """
-        if isinstance(result, DeviceSlice) and not result._memory.closed:
+        if isinstance(result, DeviceSlice):
             length, start, dtype = result._length, result._address, result._dtype
             end = start + length * dtype.itemsize
             types: Types = ()
             for x in inputs:
-                if not isinstance(x, DeviceSlice) or x._length != length or x._memory.closed:
+                if not isinstance(x, DeviceSlice) or x._length != length:
                     break
                 address, own = x._address, x._dtype
                 overlaps = address < end and start < address + length * own.itemsize
@@ -102,8 +112,12 @@ class Elementwise(Registry):
                 if length and (found := cls._vector_kernels.get((*types, dtype))):
                     kernel, tile = found
                     args = (length, *param, result, *inputs, *_ABSENT[len(inputs)])
-                    kernel._launch((-(-length // tile), 1, 1, _THREADS, 1, 1), 0, stream, (), args)
-                    return
+                    geometry = -(-length // tile), 1, 1, _THREADS, 1, 1
+                    try:
+                        kernel._launch(geometry, 0, stream, (), args)
+                        return
+                    except ValueError:
+                        pass  # nothing was launched, and the long way names the argument
         *sources, target = map(matrix_chunk, names, (*inputs, result))
         cls._check(names, sources, target)
         cls._launch(sources, target, stream, param)
@@ -145,7 +159,9 @@ class Elementwise(Registry):
         if (cols == 1 or VEF not in types) and all(
             m[1:] == (rows, 0, rows, cols) for m in matrices
         ):
-            kernel, tile = cls._vector_kernels[types] = cls._kernel(_MAP_VECTORS, types)
+            kernel, tile = cls._vector_kernels[types] = cls._kernel(
+                _MAP_VECTORS[len(sources)], types
+            )
             args = rows * cols, *param, *(m.slice for m in matrices), *_ABSENT[len(sources)]
             kernel.launch_1d(blocks_for(rows * cols, tile), _THREADS, stream, *args)
             return

@@ -25,7 +25,7 @@ _FOLD = Kernel(
     ),
 )
 _INVERSE_ROOT = root_power(OMEGA_LOG_ORDER, -1)
-_MOST_PER_THREAD = 16
+_MOST_PER_THREAD = 8  # longer threads leave an H100 idle at the end of the launch
 
 
 @overload

@@ -22,6 +22,8 @@ from boojum_gpu.ops_simple._traits import (
 )
 from cudart_py import StreamLike, memory_set_async, u8
 
+_BINARY = "x", "y", "result"  # for the commonest calls, which skip the class method to save time
+
 
 def set_to_zero(result: Vector, stream: StreamLike = None) -> None:
     """Queue the clearing of every byte of a vector of any type."""
@@ -112,7 +114,7 @@ def shr_in_place(values: MatrixChunk, param: int, stream: StreamLike = None) -> 
 
 def add(x: MatrixChunk, y: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
     """Queue ``result = x + y``."""
-    Add.launch(x, y, result, stream)
+    Add._run(_BINARY, (x, y), result, stream)
 
 
 def add_into_x(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
@@ -127,7 +129,7 @@ def add_into_y(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> Non
 
 def mul(x: MatrixChunk, y: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
     """Queue ``result = x * y``."""
-    Mul.launch(x, y, result, stream)
+    Mul._run(_BINARY, (x, y), result, stream)
 
 
 def mul_into_x(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:
@@ -142,7 +144,7 @@ def mul_into_y(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> Non
 
 def sub(x: MatrixChunk, y: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
     """Queue ``result = x - y``."""
-    Sub.launch(x, y, result, stream)
+    Sub._run(_BINARY, (x, y), result, stream)
 
 
 def sub_into_x(x: MatrixChunk, y: MatrixChunk, stream: StreamLike = None) -> None:

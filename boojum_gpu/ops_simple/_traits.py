@@ -205,7 +205,7 @@ class Inv(UnaryOp):
     @classmethod
     def _items(cls, result: str) -> int:
         """As many as fit the registers, since a whole block shares one exponentiation."""
-        return {"BF": 16, "VEF": 8}.get(result, 1)
+        return {"BF": 16, "VEF": 4}.get(result, 1)
 
 
 class Neg(UnaryOp):

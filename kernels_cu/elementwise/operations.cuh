@@ -18,6 +18,8 @@ struct Param {
 };
 
 struct ValueByValue {
+  static constexpr int FEWEST_BLOCKS = 1;  // resident on a multiprocessor
+
   template <class X, int ITEMS>
   DEVICE_FN static void prepare(X (&)[ITEMS], Param) {}
 };
@@ -49,6 +51,8 @@ DEVICE_FN EF operator<<(EF x, u32 bits) { return {x.c0 << bits, x.c1 << bits}; }
 DEVICE_FN EF operator>>(EF x, u32 bits) { return {x.c0 >> bits, x.c1 >> bits}; }
 
 struct InvertAll {
+  static constexpr int FEWEST_BLOCKS = 4;
+
   template <class X, int ITEMS>
   DEVICE_FN static void prepare(X (&x)[ITEMS], Param) {
     if constexpr (IS_SAME<X, BF> || IS_SAME<X, EF>) {
@@ -60,7 +64,7 @@ struct InvertAll {
 };
 
 // Two bits of the exponent at a time, from the top. All threads take the same branches.
-struct RaiseAll {
+struct RaiseAll : ValueByValue {
   template <class X, int ITEMS>
   DEVICE_FN static void prepare(X (&x)[ITEMS], Param param) {
     const u32 exponent = param.first;

@@ -3,41 +3,51 @@
 
 #include "field/extension.cuh"
 
-// Replaces each x by its inverse. None may be 0. `invert` is called once, on their product.
+// Replaces each x by its inverse, for a COUNT that is a power of two. None may be 0. `invert` is
+// called once, on their product. A tree has a shorter chain of multiplications than a list.
 template <int COUNT, class Invert>
 DEVICE_FN void invert_together(BF (&x)[COUNT], Invert invert) {
-  BF up_to[COUNT];
-  up_to[0] = x[0];
-  UNROLL for (int i = 1; i < COUNT; i++) up_to[i] = up_to[i - 1] * x[i];
-  BF rest = invert(up_to[COUNT - 1]);
-  UNROLL for (int i = COUNT - 1; i > 0; i--) {
-    const BF own = rest * up_to[i - 1];
-    rest = rest * x[i], x[i] = own;
+  if constexpr (COUNT == 1) {
+    x[0] = invert(x[0]);
+  } else {
+    BF pairs[COUNT / 2];
+    UNROLL for (int i = 0; i < COUNT; i += 2) pairs[i / 2] = x[i] * x[i + 1];
+    invert_together(pairs, invert);
+    UNROLL for (int i = 0; i < COUNT; i += 2) {
+      const BF first = x[i];
+      x[i] = pairs[i / 2] * x[i + 1], x[i + 1] = pairs[i / 2] * first;
+    }
   }
-  x[0] = rest;
 }
 
-// Inverts the values of all THREADS threads; 0 gives 0. An exponentiation takes 73 multiplications,
-// so only warp 0 does one, for the products of all warps. A kernel calls this once.
+// Inverts the values of all THREADS threads; 0 gives 0. A kernel calls this once.
+//
+// An exponentiation is a chain of 73 multiplications, so one warp does it for all. Blocks choose
+// different warps, or one of a multiprocessor's four schedulers would get all the chains. The
+// values wait in shared memory, so that enough blocks are resident to keep loading meanwhile.
 template <int THREADS, int COUNT>
 DEVICE_FN void invert_in_block(BF (&x)[COUNT]) {
-  __shared__ BF products[THREADS / 32][32];
+  constexpr u32 WARPS = THREADS / 32;
+  __shared__ BF products[WARPS][32];
+  __shared__ BF waiting[COUNT][THREADS];
+  const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   u32 zeros = 0;
   UNROLL for (int i = 0; i < COUNT; i++) {
     if (x[i].word == 0 || x[i].word == P) zeros |= 1u << i, x[i] = {1};
+    waiting[i][threadIdx.x] = x[i];
   }
   invert_together(x, [&](BF product) {
-    BF& own = products[threadIdx.x / 32][threadIdx.x % 32];
-    own = product;
+    products[warp][lane] = product;
     __syncthreads();
-    if (threadIdx.x < 32) {
-      BF of_warps[THREADS / 32];
-      UNROLL for (int w = 0; w < THREADS / 32; w++) of_warps[w] = products[w][threadIdx.x];
+    if (warp == __umulhi(blockIdx.x * 0x9e3779b9u, WARPS)) {
+      BF of_warps[WARPS];
+      UNROLL for (u32 w = 0; w < WARPS; w++) of_warps[w] = products[w][lane];
       invert_together(of_warps, [](BF all) { return inverse(all); });
-      UNROLL for (int w = 0; w < THREADS / 32; w++) products[w][threadIdx.x] = of_warps[w];
+      UNROLL for (u32 w = 0; w < WARPS; w++) products[w][lane] = of_warps[w];
     }
     __syncthreads();
-    return own;
+    UNROLL for (int i = 0; i < COUNT; i++) x[i] = waiting[i][threadIdx.x];
+    return products[warp][lane];
   });
   UNROLL for (int i = 0; i < COUNT; i++) x[i] = zeros >> i & 1 ? BF{0} : x[i];
 }
