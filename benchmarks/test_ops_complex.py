@@ -3,7 +3,8 @@ import pytest
 
 from benchmarks.test_ops_simple import last_values
 from benchmarks.timing import ON_GPU, case, random_elements, row
-from boojum_gpu import BF, VEF, ExtensionField
+from boojum_gpu import BF, VEF, DeviceMatrix, ExtensionField
+from boojum_gpu import barycentric as bc
 from boojum_gpu import ops_complex as ops
 from cudart_py import DeviceAllocation, u8, u32
 from tests.boojum_gpu.ops_complex import prover_rows
@@ -73,3 +74,24 @@ def test_rows(make_case, counts, time_on_device):
     prover_rows.call(function, args)
     prover_rows.check_rows(args, formula, [0, ROWS // 3, ROWS - 1], only_outputs=True)
     time_on_device(lambda: prover_rows.call(function, args))
+
+
+@row("barycentric")
+def test_barycentric(time_on_device):
+    """The last column is x^3 on the subgroup."""
+    values, weights = random_elements(128 * ROWS), DeviceAllocation.alloc(VEF, ROWS)
+    ops.get_powers_by_val(pow(root(LOG_ROWS), 3, P), 0, False, values[-ROWS:])
+    x, factor = DeviceAllocation.from_host(ExtensionField, [(5, 2**63), (0, 0)]).chunks(1)
+    bc.precompute_lagrange_coeffs(bc.PrecomputeAtExt, x, factor, 1, weights, False)
+    impl, matrix, evals = (
+        bc.EvalBaseAtExt,
+        DeviceMatrix(values, ROWS),
+        DeviceAllocation.alloc(ExtensionField, 128),
+    )
+    scratch = map(
+        DeviceAllocation.alloc, (VEF, u8), bc.get_batch_eval_temp_storage_sizes(impl, matrix)
+    )
+    args = impl, matrix, weights, *scratch, evals
+    bc.batch_eval(*args)
+    assert evals.to_numpy()[-1].tolist() == (Ext((5, 2**63)) ** 3).pair
+    time_on_device(lambda: bc.batch_eval(*args))

@@ -27,7 +27,10 @@ class Kernel:
         name: str,
         param_types: Sequence[Any],
         instantiations: Iterable[TemplateArguments] = ((),),
+        sources: Callable[[], Iterable[str]] = lambda: [""],
     ) -> None:
+        """``sources`` gives the generated texts that the project itself instantiates it with."""
+        self.sources = sources
         self.path, self._name, self._param_types = path, name, param_types
         self.instantiations = tuple(instantiations)
         self._functions: dict[tuple[str, TemplateArguments], KernelFunction] = {}

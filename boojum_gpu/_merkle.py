@@ -12,6 +12,7 @@ from boojum_gpu._operands import (
 )
 from cudart_py import DeviceSlice, StreamLike, ptr, u8, u32, u64
 from cudart_py._checks import U32_MAX, boolean, integer
+from cudart_py._core.elements import Element
 
 _THREADS = 128  # HASH_THREADS in merkle/hash.cuh
 _COOPERATIVE_NODES_PER_BLOCK, _COOPERATIVE_LAYERS_PER_LAUNCH = 8, 4
@@ -22,20 +23,46 @@ _IN, _OUT, _INDEXES = ptr(BF, const=True), ptr(BF), ptr(u32, const=True)
 _GATHER_ROWS = Kernel(
     "merkle/gather.cu", "gather_rows", (_INDEXES, u32, _IN, u64, u64, _OUT, u64, u64, u64)
 )
-_GATHER_PATHS = Kernel(
-    "merkle/gather.cu", "gather_paths<u64>", (_INDEXES, u64, _IN, u64, u32, _OUT, u32)
-)
 
 
 class TreeHash:
-    """A sponge over Goldilocks, by the names of its two structs in the source at ``path``."""
+    """A sponge, by the names of its structs in the source at ``path``.
 
-    rate, capacity = 8, 4
+    A digest is ``capacity`` of ``element``. The sponge takes ``block_words`` of a message at a
+    time, and may mark the message's end.
+    """
 
-    def __init__(self, path: str, sponge: str, cooperative: str) -> None:
-        self._leaves = Kernel(path, f"hash_leaves<{sponge}>", (_IN, _OUT, u64, u64, u32, u8, u8))
-        self._nodes = Kernel(path, f"hash_nodes<{sponge}>", (_IN, _OUT, u64))
-        self._node_layers = Kernel(path, f"hash_node_layers<{cooperative}>", (_IN, _OUT, u64, u32))
+    def __init__(
+        self,
+        path: str,
+        sponge: str,
+        cooperative: str | None,
+        element: Element = BF,
+        capacity: int = 4,
+        block_words: int = 8,
+        marks_the_end: bool = False,
+    ) -> None:
+        self.element, self.capacity = element, capacity
+        self._block_words, self._marks_the_end = block_words, marks_the_end
+        src, dst = ptr(element, const=True), ptr(element)
+        self._leaves = Kernel(path, f"hash_leaves<{sponge}>", (_IN, dst, u64, u64, u32, u8, u8))
+        self._nodes = Kernel(path, f"hash_nodes<{sponge}>", (src, dst, u64))
+        self._node_layers = cooperative and Kernel(
+            path, f"hash_node_layers<{cooperative}>", (src, dst, u64, u32)
+        )
+        self._gather_paths = Kernel(
+            "merkle/gather.cu",
+            f"gather_paths<{'u64' if element is BF else element.name}>",
+            (_INDEXES, u64, src, u64, u32, dst, u32),
+        )
+
+    def _input_and_output(
+        self, values: Vector, results: Vector, is_message: bool = False
+    ) -> tuple[DeviceSlice, DeviceSlice]:
+        src = vector("values", values, BF if is_message else self.element)
+        dst = vector("results", results, self.element)
+        require_disjoint("results", dst, values=src)
+        return src, dst
 
     def _count(self, name: str, digests: DeviceSlice, lists: int = 1) -> int:
         count, spare = divmod(len(digests), lists * self.capacity)
@@ -55,7 +82,7 @@ class TreeHash:
         store_intermediate: bool,
         stream: StreamLike,
     ) -> None:
-        words, digests = _input_and_output(values, results)
+        words, digests = self._input_and_output(values, results, is_message=True)
         log_rows = integer("log_rows_per_hash", log_rows_per_hash, 0, 31)
         load = boolean("load_intermediate", load_intermediate)
         store = boolean("store_intermediate", store_intermediate)
@@ -68,18 +95,18 @@ class TreeHash:
         if not count:
             return
         length = len(words) // count
-        if store and length % self.rate:
+        if store and length % self._block_words:
             raise ValueError(
                 f"a leaf has {length} words here; with store_intermediate that must be a multiple"
-                f" of {self.rate}"
+                f" of {self._block_words}"
             )
-        if load and not store and not length:
+        if load and not (store or length or self._marks_the_end):
             raise ValueError("values is empty, and a stored state alone cannot give a digest")
         args = words, digests, count, length, log_rows, load, store
         self._leaves().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
 
     def nodes(self, values: Vector, results: Vector, stream: StreamLike) -> None:
-        children, parents = _input_and_output(values, results)
+        children, parents = self._input_and_output(values, results)
         count = self._count("results", parents)
         require_length("values", children, 2 * len(parents), "twice that of results")
         if count:
@@ -90,7 +117,7 @@ class TreeHash:
     ) -> None:
         layers = integer("layers_count", layers_count, 0, U32_MAX)
         if layers:
-            leaves, nodes = _input_and_output(values, results)
+            leaves, nodes = self._input_and_output(values, results)
             require_length("results", nodes, len(leaves), "that of values")
             _require_layers(self._count("values", leaves), layers, counts_leaves=False)
             self._launch_layers(leaves, nodes, layers, stream)
@@ -103,7 +130,7 @@ class TreeHash:
         stream: StreamLike,
         layers_count: int,
     ) -> None:
-        words, tree = _input_and_output(values, results)
+        words, tree = self._input_and_output(values, results, is_message=True)
         layers = integer("layers_count", layers_count, 1, U32_MAX)
         count = self._count("results", tree, lists=2)
         if layers > 1:
@@ -118,14 +145,12 @@ class TreeHash:
         while layers:
             size = len(children)
             count = size // (2 * self.capacity)
-            is_cooperative = count <= _MOST_COOPERATIVE_NODES
-            done = min(layers, _COOPERATIVE_LAYERS_PER_LAUNCH) if is_cooperative else 1
+            cooperative = count <= _MOST_COOPERATIVE_NODES and self._node_layers
+            done = min(layers, _COOPERATIVE_LAYERS_PER_LAUNCH) if cooperative else 1
             written, results = results.split_at(size - (size >> done))
-            if is_cooperative:
+            if cooperative:
                 blocks = blocks_for(count, _COOPERATIVE_NODES_PER_BLOCK)
-                self._node_layers().launch_1d(
-                    blocks, _THREADS, stream, children, written, count, done
-                )
+                cooperative().launch_1d(blocks, _THREADS, stream, children, written, count, done)
             else:
                 blocks = blocks_for(count, _THREADS)
                 self._nodes().launch_1d(blocks, _THREADS, stream, children, written, count)
@@ -139,7 +164,10 @@ class TreeHash:
         layers_count: int,
         stream: StreamLike,
     ) -> None:
-        wanted, (tree, paths) = vector("indexes", indexes, u32), _input_and_output(values, results)
+        wanted, (tree, paths) = (
+            vector("indexes", indexes, u32),
+            self._input_and_output(values, results),
+        )
         require_disjoint("results", paths, indexes=wanted)
         layers, leaves = integer("layers_count", layers_count), self._count("values", tree, lists=2)
         _require_layers(leaves, layers, counts_leaves=False)
@@ -147,7 +175,7 @@ class TreeHash:
         require_length("results", paths, layers * self.capacity * len(wanted), reason)
         if blocks := blocks_for(len(paths), _THREADS):
             args = wanted, len(wanted), tree, leaves, self.capacity, paths, layers
-            _GATHER_PATHS().launch_1d(blocks, _THREADS, stream, *args)
+            self._gather_paths().launch_1d(blocks, _THREADS, stream, *args)
 
 
 def gather_rows(
@@ -169,12 +197,6 @@ def gather_rows(
     if blocks := blocks_for(dst.rows * dst.cols, _THREADS):
         sides = src.pointer(), src.stride, src.rows, dst.pointer(), dst.stride, dst.rows
         _GATHER_ROWS().launch_1d(blocks, _THREADS, stream, wanted, log_rows, *sides, dst.cols)
-
-
-def _input_and_output(values: Vector, results: Vector) -> tuple[DeviceSlice, DeviceSlice]:
-    src, dst = vector("values", values, BF), vector("results", results, BF)
-    require_disjoint("results", dst, values=src)
-    return src, dst
 
 
 def _require_layers(leaves: int, layers: int, counts_leaves: bool) -> None:

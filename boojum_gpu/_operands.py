@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 from boojum_gpu._field import BF, VEF
 from boojum_gpu.device_structures import (
     DeviceMatrixChunkImpl,
+    DeviceMatrixImpl,
     DeviceVectorChunkImpl,
     DeviceVectorImpl,
 )
@@ -89,6 +90,14 @@ def matrix_chunk(name: str, value: Any, dtype: Element | None = None) -> Matrix:
     offset, rows = integer("offset", value.offset()), integer("rows", value.rows())
     check_geometry(whole, stride, offset, rows)
     return Matrix(whole, stride, offset, rows, len(whole) // stride if stride else 1)
+
+
+def whole_matrix(name: str, value: Any, dtype: Element) -> Matrix:
+    """No chunk, unless it is of an empty slice."""
+    checked = matrix_chunk(name, value, dtype)
+    if checked.slice and not isinstance(value, DeviceMatrixImpl):
+        raise TypeError(f"{name} must be a DeviceMatrix or a slice, not {type_name(value)}")
+    return checked
 
 
 def require_disjoint(output_name: str, output: DeviceSlice, /, **others: DeviceSlice) -> None:

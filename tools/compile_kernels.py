@@ -18,10 +18,10 @@ from cudart_py import CompileError
 ARCHS = ("sm_80", "sm_89", "sm_90", "sm_120")
 
 
-def _complaint(job: tuple[Kernel, TemplateArguments, str]) -> str:
+def _complaint(job: tuple[Kernel, TemplateArguments, str, str]) -> str:
     """Empty if all is well. A warning counts as a failure."""
-    kernel, arguments, arch = job
-    module, function = kernel.declare(arguments)
+    kernel, arguments, source, arch = job
+    module, function = kernel.declare(arguments, source)
     try:
         log = module.compile(arch).log
     except CompileError as error:
@@ -34,7 +34,13 @@ def main() -> int:
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
     archs = sys.argv[1:] or ARCHS
-    jobs = [(k, args, arch) for k in ALL_KERNELS for args in k.instantiations for arch in archs]
+    jobs = [
+        (k, args, source, arch)
+        for k in ALL_KERNELS
+        for args in k.instantiations
+        for source in k.sources()
+        for arch in archs
+    ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # NVRTC releases the GIL
         complaints = [complaint for complaint in pool.map(_complaint, jobs) if complaint]
     for complaint in complaints:

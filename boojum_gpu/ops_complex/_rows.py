@@ -7,16 +7,14 @@ from boojum_gpu._kernels import Kernel, blocks_for
 from boojum_gpu._operands import (
     MatrixChunk,
     Vector,
-    matrix_chunk,
     require_length,
     require_outputs_apart,
     variable,
     vector,
     vector_like,
+    whole_matrix,
 )
-from boojum_gpu.device_structures import DeviceMatrixImpl
 from cudart_py import DeviceSlice, StreamLike, ptr
-from cudart_py._checks import type_name
 
 _THREADS = 128  # ROW_THREADS in prover/rows.cuh
 BASE, VECTORIZED = ptr(BF, const=True), ptr(VEF, const=True)
@@ -51,10 +49,8 @@ class Rows:
         is_output: bool = False,
     ) -> tuple[DeviceSlice, int]:
         """Its slice and its number of columns. Any view of an empty slice has none."""
-        checked = matrix_chunk(name, value, dtype)
+        checked = whole_matrix(name, value, dtype)
         found = checked.cols if checked.slice else 0
-        if found and not isinstance(value, DeviceMatrixImpl):
-            raise TypeError(f"{name} must be a DeviceMatrix or a slice, not {type_name(value)}")
         if found and checked.stride != self.n:
             raise ValueError(
                 f"{name} has columns of {checked.stride} rows; they must have {self.n}, as"

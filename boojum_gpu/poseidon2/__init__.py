@@ -1,10 +1,19 @@
-"""Merkle trees with the Poseidon2 hash.
+"""Merkle trees with the Poseidon2 hash, over Goldilocks or BN254.
 
 A digest is ``CAPACITY`` elements, and a list of n digests is a matrix of stride n: element e of
 digest i lies at ``e * n + i``.
 """
 
-from boojum_gpu.poseidon2._digests import GLDigestElements, GpuDigestElements
-from boojum_gpu.poseidon2._hashers import GLHasher, GpuTreeHasher
+from boojum_gpu.poseidon2._digests import BNDigestElements, GLDigestElements, GpuDigestElements
+from boojum_gpu.poseidon2._hashers import BNHasher, GLHasher, GpuTreeHasher
+from boojum_gpu.poseidon2._proof_of_work import poseidon2_bn_pow
 
-__all__ = ["GLDigestElements", "GLHasher", "GpuDigestElements", "GpuTreeHasher"]
+__all__ = [
+    "BNDigestElements",
+    "BNHasher",
+    "GLDigestElements",
+    "GLHasher",
+    "GpuDigestElements",
+    "GpuTreeHasher",
+    "poseidon2_bn_pow",
+]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Self
 
-from boojum_gpu._field import BF
+from boojum_gpu._field import BF, Fr
 from cudart_py._checks import element_index
 
 
@@ -46,3 +46,12 @@ class GLDigestElements(GpuDigestElements):
     """A digest of ``GLHasher``: four ``BF``."""
 
     _FIELD, _LENGTH = BF, 4
+
+
+class BNDigestElements(GpuDigestElements):
+    """A digest of ``BNHasher``: one ``Fr``, given alone or in a sequence."""
+
+    _FIELD, _LENGTH = Fr, 1
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value if isinstance(value, Iterable) else [value])

@@ -3,9 +3,9 @@
 from typing import Any, ClassVar
 
 from boojum_gpu import _merkle
-from boojum_gpu._field import BF
+from boojum_gpu._field import BF, Fr
 from boojum_gpu._operands import MatrixChunk, Vector
-from boojum_gpu.poseidon2._digests import GLDigestElements, GpuDigestElements
+from boojum_gpu.poseidon2._digests import BNDigestElements, GLDigestElements, GpuDigestElements
 from cudart_py import StreamLike
 
 
@@ -32,10 +32,10 @@ class GpuTreeHasher:
         """Queue the hashing of the ``BF`` matrix ``values`` into the list of digests ``results``.
 
         Leaf i is the ``2**log_rows_per_hash`` rows from ``i << log_rows_per_hash`` on, column by
-        column, filled up with zeros to a multiple of ``RATE`` words.
+        column, filled up with zeros to a multiple of ``RATE * CHUNKING`` words.
 
         The columns can be hashed in several calls: all but the last with ``store_intermediate``,
-        which needs a multiple of ``RATE`` words, and all but the first with ``load_intermediate``.
+        which needs such a multiple, and all but the first with ``load_intermediate``.
         """
         cls._hash.leaves(
             values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
@@ -130,4 +130,19 @@ class GLHasher(GpuTreeHasher):
     DigestElements = GLDigestElements
     _hash = _merkle.TreeHash(
         "poseidon2/tree.cu", "poseidon2::Sponge", "poseidon2::CooperativePermutation"
+    )
+
+
+class BNHasher(GpuTreeHasher):
+    """Poseidon2 over BN254, whose digest is one ``Fr``.
+
+    A leaf's message is still ``BF``. A word 1 ends it, and each three words make one element, so
+    ``store_intermediate`` needs a multiple of 6 words.
+    """
+
+    RATE, CAPACITY, CHUNKING = 2, 1, 3
+    DigestElementType = Fr
+    DigestElements = BNDigestElements
+    _hash = _merkle.TreeHash(
+        "bn254/tree.cu", "bn254::Sponge", None, Fr, CAPACITY, RATE * CHUNKING, marks_the_end=True
     )

@@ -217,6 +217,12 @@ DEVICE_FN Int96 operator<<(Int96 x, u32 bits) {
   return {x.w0 << bits, __funnelshift_l(x.w0, x.w1, bits), __funnelshift_l(x.w1, x.w2, bits)};
 }
 
+// x * factor, if that fits.
+DEVICE_FN Int96 operator*(Int96 x, u32 factor) {
+  const u64 bottom = mul_wide(x.w0, factor), middle = mul_wide(x.w1, factor) + high(bottom);
+  return {low(bottom), low(middle), x.w2 * factor + high(middle)};
+}
+
 // For the last word of a sum, whose carry is known to be 0 or is not wanted.
 DEVICE_FN u32 add_with_carry_in(u32 a, u32 b, bool carry_in) {
   bool unused;

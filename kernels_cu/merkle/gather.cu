@@ -1,6 +1,6 @@
 // Collects what a Merkle opening consists of. Words are moved as they are, one by each thread. The
 // indexes come from device memory, so one that is out of range gives zeros.
-#include "common/base.cuh"
+#include "bn254/field.cuh"
 
 // result[(i << log_rows) + j, c] = values[(indexes[i] << log_rows) + j, c]
 __global__ void gather_rows(const u32* indexes, u32 log_rows, const u64* values, u64 values_stride,

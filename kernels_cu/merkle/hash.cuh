@@ -1,7 +1,8 @@
-// Hashes the leaves and nodes of Merkle trees, with any sponge over Goldilocks.
+// Hashes the leaves and nodes of Merkle trees, with any sponge. A leaf's message is words of
+// Goldilocks, of which a sponge takes BLOCK_WORDS at a time, and a digest is CAPACITY Elements.
 //
-// A list of n digests is a matrix of stride n: word e of digest i lies at e * n + i. So
-// neighbouring threads read and write neighbouring words.
+// A list of n digests is a matrix of stride n: element e of digest i lies at e * n + i. So
+// neighbouring threads read and write neighbouring elements.
 #pragma once
 
 #include "field/goldilocks.cuh"
@@ -11,31 +12,37 @@ constexpr int HASH_THREADS = 128, HASH_BLOCKS_PER_MULTIPROCESSOR = 4;
 
 // One thread for each of `count` leaves. `values` has columns of count << log_rows rows, and a
 // leaf's message is its 2^log_rows rows, column by column: `length` words in all.
-template <class Sponge>
+template <class Sponge, class Element = typename Sponge::Element>
 __global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
-    hash_leaves(const BF* values, BF* results, u64 count, u64 length, u32 log_rows,
+    hash_leaves(const BF* values, Element* results, u64 count, u64 length, u32 log_rows,
                 bool load_intermediate, bool store_intermediate) {
   const u64 leaf = thread_number();
   if (leaf >= count) return;
   Sponge sponge;
+  const bool is_marked = Sponge::MARKS_THE_END && !store_intermediate;
   UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) {
-    const BF kept = load_intermediate ? results[e * count + leaf] : BF{0};
+    const Element kept = load_intermediate ? results[e * count + leaf] : Element{};
     sponge.set_capacity(e, kept);
-    if (length == 0) results[e * count + leaf] = canonical(kept);
+    if (length + is_marked == 0) results[e * count + leaf] = canonical(kept);
   }
-  if (length == 0) return;
+  if (length + is_marked == 0) return;
 
   const u32 last_row = (1u << log_rows) - 1;
   const u64 to_next_column = (count << log_rows) - last_row;
   const BF* next = values + (leaf << log_rows);
   u32 taken = 0;
-  sponge.absorb(length, [&](BF* block, int words) {
-    if (log_rows == 0 && words == Sponge::RATE) {  // the usual case, with no tests in between
-      UNROLL for (int i = 0; i < Sponge::RATE; i++, next += count) block[i] = *next;
+  u64 left = length;
+  sponge.absorb(length + is_marked, [&](BF* block, int words) {
+    const bool has_mark = is_marked && left < Sponge::BLOCK_WORDS;
+    words -= has_mark, left -= words;
+    if (log_rows == 0 &&
+        words == Sponge::BLOCK_WORDS) {  // the usual case, with no tests in between
+      UNROLL for (int i = 0; i < Sponge::BLOCK_WORDS; i++, next += count) block[i] = *next;
       return;
     }
-    UNROLL for (int i = 0; i < Sponge::RATE; i++) {
+    UNROLL for (int i = 0; i < Sponge::BLOCK_WORDS; i++) {
       if (i < words) block[i] = *next;
+      if (i == words && has_mark) block[i] = {1};
       next += (++taken & last_row) ? 1 : to_next_column;
     }
   });
@@ -43,25 +50,29 @@ __global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
       store_intermediate ? sponge.capacity(e) : sponge.digest(e);
 }
 
-// Word w of the two children of `node`, in a list of 2 * count digests.
-template <int CAPACITY>
-DEVICE_FN BF child_word(const BF* children, u64 count, u64 node, u32 w) {
+// Element w of the two children of `node`, in a list of 2 * count digests.
+template <int CAPACITY, class Element>
+DEVICE_FN Element child_element(const Element* children, u64 count, u64 node, u32 w) {
   return children[w % CAPACITY * 2 * count + 2 * node + w / CAPACITY];
 }
 
 // One thread for each of `count` nodes.
-template <class Sponge>
+template <class Sponge, class Element = typename Sponge::Element>
 __global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
-    hash_nodes(const BF* children, BF* results, u64 count) {
+    hash_nodes(const Element* children, Element* results, u64 count) {
   const u64 node = thread_number();
   if (node >= count) return;
   Sponge sponge;
-  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) sponge.set_capacity(e, {0});
-  sponge.absorb(Sponge::RATE, [&](BF* block, int) {
-    UNROLL for (int w = 0; w < Sponge::RATE; w++) {
-      block[w] = child_word<Sponge::CAPACITY>(children, count, node, w);
+  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) sponge.set_capacity(e, {});
+  auto read = [&](Element* block, int) {
+    UNROLL for (int w = 0; w < 2 * Sponge::CAPACITY; w++) {
+      block[w] = child_element<Sponge::CAPACITY>(children, count, node, w);
     }
-  });
+  };
+  if constexpr (IS_SAME<Element, BF>)
+    sponge.absorb(Sponge::BLOCK_WORDS, read);
+  else
+    sponge.absorb_elements(read);
   UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) results[e * count + node] = sponge.digest(e);
 }
 
@@ -83,7 +94,7 @@ __global__ void __launch_bounds__(HASH_THREADS)
       BF x = {0};
       if (has_node && lane < 2 * CAPACITY)
         x = layer ? digests[(layer - 1) % 2][2 * CAPACITY * own + lane]
-                  : child_word<CAPACITY>(children, count, node, lane);
+                  : child_element<CAPACITY>(children, count, node, lane);
       x = canonical(permute(x));
       if (has_node && lane < CAPACITY)
         results[lane * count + node] = digests[layer % 2][CAPACITY * own + lane] = x;

@@ -30,7 +30,9 @@ DEVICE_FN BF mix(Further further) {
 
 // An overwrite-mode sponge in one thread, with the members of poseidon2::Sponge.
 struct Sponge {
-  static constexpr int RATE = poseidon::RATE, CAPACITY = poseidon::CAPACITY;
+  typedef BF Element;
+  static constexpr int BLOCK_WORDS = RATE, CAPACITY = poseidon::CAPACITY;
+  static constexpr bool MARKS_THE_END = false;
   BF state[WIDTH];
 
   DEVICE_FN void set_capacity(int i, BF value) { state[RATE + i] = value; }

@@ -58,7 +58,9 @@ DEVICE_FN void partial_rounds(Limbs (&state)[WIDTH]) {
 
 // An overwrite-mode sponge. The capacity stays in limbs from one permutation to the next.
 struct Sponge {
-  static constexpr int RATE = poseidon::RATE, CAPACITY = poseidon::CAPACITY;
+  typedef BF Element;
+  static constexpr int BLOCK_WORDS = RATE, CAPACITY = poseidon::CAPACITY;
+  static constexpr bool MARKS_THE_END = false;
   Limbs state[WIDTH];
 
   DEVICE_FN static BF input_addend(int lane) {

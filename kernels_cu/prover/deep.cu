@@ -7,11 +7,7 @@
 DEVICE_FN EF negated_dot_product(const EF* a, const EF* b, u64 count) {
   ExtensionSum own({});
   for (u64 k = threadIdx.x % 32; k < count; k += 32) own.add(a[k], b[k]);
-  EF sum = own.value();
-  ROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
-    sum = sum + from_lane(sum, threadIdx.x ^ distance);
-  }
-  return -sum;
+  return -warp_sum(own.value());
 }
 
 #define GROUP(T, name) In<T> name, u64 name##_count

@@ -49,6 +49,14 @@ DEVICE_FN T from_lane(T value, u32 source) {
   return words.value();
 }
 
+// The sum of all lanes' x, in every lane.
+template <class T>
+DEVICE_FN T warp_sum(T x) {
+  ROLLED for (u32 distance = 1; distance < 32; distance *= 2) x =
+      x + from_lane(x, threadIdx.x ^ distance);
+  return x;
+}
+
 // Combines x with those of the `reach` lanes before it, for reach <= lane and reach < LIMIT.
 template <class Op, u32 LIMIT = 32, class T>
 DEVICE_FN T warp_scan(T x, u32 reach) {

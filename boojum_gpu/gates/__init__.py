@@ -1,0 +1,73 @@
+"""Evaluating a circuit's gates on every row, for the quotient.
+
+A gate is a Python function that gives its terms. Run on symbols it becomes a CUDA kernel, compiled
+on first use, and run on field values it serves a verifier. ``Gate.register`` adds one of your own.
+"""
+
+from boojum_gpu.gates._evaluate import GateEvaluationParams, evaluate_gate, evaluate_gates
+from boojum_gpu.gates._find import (
+    find_gate_id_by_name,
+    find_gate_id_for_evaluator,
+    find_gate_id_for_evaluator_type,
+    find_gate_id_for_gate_type,
+)
+from boojum_gpu.gates._gate import Gate
+from boojum_gpu.gates._types import (
+    BooleanConstraintGate,
+    BoundedBooleanConstraintGate,
+    ConditionalSwapGate,
+    ConstantsAllocatorGate,
+    DotProductGate,
+    FmaGateInBaseFieldWithoutConstant,
+    FmaGateInExtensionWithoutConstant,
+    MatrixMultiplicationGate,
+    ParallelSelectionGate,
+    Poseidon2FlattenedGate,
+    Poseidon2GoldilocksExternalMatrix,
+    Poseidon2GoldilocksInnerMatrix,
+    QuadraticCombinationGate,
+    ReductionByPowersGate,
+    ReductionGate,
+    SelectionGate,
+    SimpleNonlinearityGate,
+    U8x4FMAGate,
+    U32AddGate,
+    U32SubGate,
+    U32TriAddCarryAsChunkGate,
+    UIntXAddGate,
+    ZeroCheckGate,
+)
+
+__all__ = [
+    "BooleanConstraintGate",
+    "BoundedBooleanConstraintGate",
+    "ConditionalSwapGate",
+    "ConstantsAllocatorGate",
+    "DotProductGate",
+    "FmaGateInBaseFieldWithoutConstant",
+    "FmaGateInExtensionWithoutConstant",
+    "Gate",
+    "GateEvaluationParams",
+    "MatrixMultiplicationGate",
+    "ParallelSelectionGate",
+    "Poseidon2FlattenedGate",
+    "Poseidon2GoldilocksExternalMatrix",
+    "Poseidon2GoldilocksInnerMatrix",
+    "QuadraticCombinationGate",
+    "ReductionByPowersGate",
+    "ReductionGate",
+    "SelectionGate",
+    "SimpleNonlinearityGate",
+    "U8x4FMAGate",
+    "U32AddGate",
+    "U32SubGate",
+    "U32TriAddCarryAsChunkGate",
+    "UIntXAddGate",
+    "ZeroCheckGate",
+    "evaluate_gate",
+    "evaluate_gates",
+    "find_gate_id_by_name",
+    "find_gate_id_for_evaluator",
+    "find_gate_id_for_evaluator_type",
+    "find_gate_id_for_gate_type",
+]

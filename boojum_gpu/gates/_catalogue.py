@@ -1,0 +1,154 @@
+"""The built-in gates, in the order of boojum-cuda's ids and with its names, spelling included."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from boojum_gpu._poseidon2 import external_layer, internal_layer
+from boojum_gpu.gates import _formulas as formulas
+from boojum_gpu.gates import _types as types
+
+
+class Entry(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    columns: tuple[int, int, int]  # variables, witnesses and constants
+    gate_type: type[types.GateType]
+    params: Any = None
+
+
+_FIELD = "goldilocks_field"
+_MATRIX = f"matrix_multiplication_evaluator_{_FIELD}_12_poseidon_2_goldilocks"
+_POSEIDON2 = f"poseidon_2_round_function_flattened_evaluator_{_FIELD}_8_12_4_poseidon_2_goldilocks"
+_POSEIDON2_SUFFIXES = {
+    (52, 78): "6e92906819bfd69e",
+    (56, 74): "8e95e25ca4d2b735",
+    (68, 62): "63cdf7c6dded21c0",
+    (100, 30): "0ebd1f683a24cfac",
+    (130, 0): "1451e131831047e6",
+}
+
+CATALOGUE = (
+    Entry("boolean_constrait_evaluator", formulas.boolean, (1, 0, 0), types.BooleanConstraintGate),
+    Entry(
+        "bounded_boolean_constrait_evaluator_ee4a2cc9e1a0a487",
+        formulas.boolean,
+        (1, 0, 0),
+        types.BoundedBooleanConstraintGate,
+        10,
+    ),
+    Entry(
+        "conditional_swap_gate_constraint_evaluator_1",
+        formulas.conditional_swap,
+        (5, 0, 0),
+        types.ConditionalSwapGate[1],
+    ),
+    Entry(
+        "conditional_swap_gate_constraint_evaluator_4",
+        formulas.conditional_swap,
+        (17, 0, 0),
+        types.ConditionalSwapGate[4],
+    ),
+    Entry(
+        "constant_allocator_constraint_evaluator",
+        formulas.constants_allocator,
+        (1, 0, 1),
+        types.ConstantsAllocatorGate,
+    ),
+    Entry(
+        "dot_product_constraint_evaluator_4",
+        formulas.dot_product,
+        (9, 0, 0),
+        types.DotProductGate[4],
+    ),
+    Entry(
+        "fma_gate_in_base_without_constant_constraint_evaluator",
+        formulas.fma,
+        (4, 0, 2),
+        types.FmaGateInBaseFieldWithoutConstant,
+    ),
+    Entry(
+        f"fma_gate_in_extension_without_constant_constraint_evaluator_{_FIELD}_goldilocks_ext_2",
+        formulas.fma_in_extension,
+        (8, 0, 4),
+        types.FmaGateInExtensionWithoutConstant,
+    ),
+    Entry(
+        f"{_MATRIX}_external_matrix",
+        formulas.matrix_product(external_layer),
+        (24, 0, 0),
+        types.MatrixMultiplicationGate[12, types.Poseidon2GoldilocksExternalMatrix],
+    ),
+    Entry(
+        f"{_MATRIX}_inner_matrix",
+        formulas.matrix_product(internal_layer),
+        (24, 0, 0),
+        types.MatrixMultiplicationGate[12, types.Poseidon2GoldilocksInnerMatrix],
+    ),
+    Entry(
+        "parallel_selection_gate_constraint_evaluator_4",
+        formulas.parallel_selection,
+        (13, 0, 0),
+        types.ParallelSelectionGate[4],
+    ),
+    *(
+        Entry(
+            f"{_POSEIDON2}_{suffix}",
+            formulas.poseidon2,
+            (*params, 0),
+            types.Poseidon2FlattenedGate,
+            params,
+        )
+        for params, suffix in _POSEIDON2_SUFFIXES.items()
+    ),
+    Entry(
+        "quadratic_combination_constraint_evaluator_4",
+        formulas.quadratic_combination,
+        (8, 0, 0),
+        types.QuadraticCombinationGate[4],
+    ),
+    Entry(
+        "reduction_by_powers_gate_constraint_evaluator_4",
+        formulas.reduction_by_powers,
+        (5, 0, 1),
+        types.ReductionByPowersGate[4],
+    ),
+    Entry(
+        "reduction_gate_constraint_evaluator_4",
+        formulas.reduction,
+        (5, 0, 4),
+        types.ReductionGate[4],
+    ),
+    Entry(
+        "selection_gate_constraint_evaluator", formulas.selection, (4, 0, 0), types.SelectionGate
+    ),
+    Entry(
+        "simple_nonlinearity_gate_constraint_evaluator_7",
+        formulas.nonlinearity,
+        (2, 0, 1),
+        types.SimpleNonlinearityGate[7],
+    ),
+    Entry("u_32_add_constraint_evaluator", formulas.uint_add, (5, 0, 0), types.U32AddGate),
+    Entry("u_8_x_4_constraint_evaluator", formulas.u8x4_fma, (26, 0, 0), types.U8x4FMAGate),
+    Entry("u_32_sub_constraint_evaluator", formulas.u32_sub, (5, 0, 0), types.U32SubGate),
+    Entry(
+        "u_32_tri_add_carry_as_chunk_constraint_evaluator",
+        formulas.u32_tri_add,
+        (17, 0, 0),
+        types.U32TriAddCarryAsChunkGate,
+    ),
+    Entry("u_int_x_add_constraint_evaluator", formulas.uint_add, (5, 0, 1), types.UIntXAddGate),
+    Entry(
+        "zero_check_evaluator_68a914128e01e473",
+        formulas.zero_check,
+        (3, 0, 0),
+        types.ZeroCheckGate,
+        False,
+    ),
+    Entry(
+        "zero_check_evaluator_44bc103b1f8540ed",
+        formulas.zero_check,
+        (2, 1, 0),
+        types.ZeroCheckGate,
+        True,
+    ),
+)

@@ -1,0 +1,188 @@
+"""Checks and launches the gates' kernels."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+
+from boojum_gpu._field import BF, VEF, ExtensionField
+from boojum_gpu._kernels import Kernel, blocks_for
+from boojum_gpu._operands import Matrix, MatrixChunk, Vector, matrix_chunk, require_disjoint, vector
+from boojum_gpu._scratch import pooled
+from boojum_gpu.gates._gate import BUILT_IN, GATES, Gate
+from cudart_py import StreamLike, ptr, u32, u64
+from cudart_py._checks import U32_MAX, instance, integer
+
+_THREADS = 128  # ROW_THREADS in prover/rows.cuh
+_MOST_SELECTORS = 32
+_CHALLENGE_POWERS = Kernel(
+    "prover/gates.cu",
+    "challenge_powers",
+    (ptr(VEF, const=True), u64, u32, u64, ptr(ExtensionField)),
+)
+_EVALUATE_GATE = Kernel(
+    "prover/gates.cu",
+    "evaluate_gate<Terms>",
+    (
+        *(u64, u64, *[ptr(BF, const=True), u64, u32] * 3, u32, u32, u32),
+        *(ptr(ExtensionField, const=True), u64, u32, ptr(BF), u64),
+    ),
+    sources=lambda: {gate._program.source for gate in BUILT_IN},
+)
+
+
+@dataclass(frozen=True)
+class GateEvaluationParams:
+    """Where a gate lies in the circuit's columns. Each field is a ``u32``.
+
+    Repetition j starts at the column ``initial + j * repetition`` of each kind. The constants
+    count from after the ``selector_count`` selector columns.
+    """
+
+    id: int
+    selector_mask: int
+    selector_count: int
+    repetitions_count: int
+    initial_variables_offset: int
+    initial_witnesses_offset: int
+    initial_constants_offset: int
+    repetition_variables_offset: int
+    repetition_witnesses_offset: int
+    repetition_constants_offset: int
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            object.__setattr__(self, name, integer(name, getattr(self, name), 0, U32_MAX))
+
+    def _placement(self) -> list[tuple[int, int]]:
+        """The first column and the step of the variables, the witnesses and the constants."""
+        return [
+            (self.initial_variables_offset, self.repetition_variables_offset),
+            (self.initial_witnesses_offset, self.repetition_witnesses_offset),
+            (self.selector_count + self.initial_constants_offset, self.repetition_constants_offset),
+        ]
+
+
+def evaluate_gate(
+    params: GateEvaluationParams,
+    variable_polys: MatrixChunk,
+    witness_polys: MatrixChunk,
+    constant_polys: MatrixChunk,
+    challenges: Vector,
+    quotient_polys: MatrixChunk,
+    challenges_power_offset: int,
+    stream: StreamLike = None,
+) -> int:
+    """Queue the adding of a gate's terms, numbered i through all repetitions, in every row::
+
+        quotient_polys[r, m] += selector * Σ term[i] * challenges[m] ** (first + i)
+
+    ``first`` is ``challenges_power_offset``, and the result is that for the next gate. The
+    selector is a product over the first ``selector_count`` constant columns: of the value where
+    ``selector_mask`` has a 1, and of 1 minus it where not.
+
+    The inputs are ``BF`` matrix chunks with one stride, and need only the columns that are read.
+    ``challenges`` and ``quotient_polys`` are ``VEF``.
+    """
+    polys = variable_polys, witness_polys, constant_polys
+    gates = [instance("params", params, GateEvaluationParams)]
+    return evaluate_gates(
+        gates, *polys, challenges, quotient_polys, challenges_power_offset, stream
+    )
+
+
+def evaluate_gates(
+    gates_params: Iterable[GateEvaluationParams],
+    variable_polys: MatrixChunk,
+    witness_polys: MatrixChunk,
+    constant_polys: MatrixChunk,
+    challenges: Vector,
+    quotient_polys: MatrixChunk,
+    challenges_power_offset: int,
+    stream: StreamLike = None,
+) -> int:
+    """As ``evaluate_gate`` for each in turn, with the offset that the one before returns."""
+    alphas, target = (
+        vector("challenges", challenges, VEF),
+        matrix_chunk("quotient_polys", quotient_polys, VEF),
+    )
+    if target.rows and target.cols != len(alphas):
+        raise ValueError(
+            f"quotient_polys has {target.cols} columns; it must have {len(alphas)}, one for each"
+            " of challenges"
+        )
+    require_disjoint("quotient_polys", target.slice, challenges=alphas)
+    given = {
+        "variable_polys": variable_polys,
+        "witness_polys": witness_polys,
+        "constant_polys": constant_polys,
+    }
+    inputs, stride = _checked_inputs(given, target)
+    placed = [(params, _checked_gate(params, inputs, target.rows)) for params in gates_params]
+    first = integer("challenges_power_offset", challenges_power_offset, 0, U32_MAX)
+    terms = sum(params.repetitions_count * gate.terms for params, gate in placed)
+    end = integer("challenges_power_offset plus the number of terms", first + terms, 0, U32_MAX)
+    if not terms * target.rows * target.cols:
+        return end
+
+    placed = [(params, gate) for params, gate in placed if params.repetitions_count * gate.terms]
+    kernels = [_EVALUATE_GATE(source=gate._program.source) for _, gate in placed]
+    for kernel in kernels:
+        kernel.as_ptr()  # compiles, so that a failure leaves the quotient untouched
+    count = len(alphas) * terms
+    weights = pooled(count * ExtensionField.itemsize, stream).transmute(ExtensionField)
+    args = alphas, len(alphas), first, terms, weights
+    _CHALLENGE_POWERS().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
+    pointers = [matrix.pointer() if matrix.slice else None for matrix in inputs.values()]
+    for (params, gate), kernel in zip(placed, kernels, strict=True):
+        kinds = zip(pointers, params._placement(), strict=True)
+        kernel.launch_1d(
+            blocks_for(target.rows, _THREADS) * target.cols,
+            _THREADS,
+            stream,
+            *(target.rows, stride, *(part for start, place in kinds for part in (start, *place))),
+            *(params.selector_mask, params.selector_count, params.repetitions_count),
+            *(weights, terms, target.cols, target.pointer(), target.stride),
+        )
+        weights = weights[params.repetitions_count * gate.terms :]
+    return end
+
+
+def _checked_inputs(given: dict[str, MatrixChunk], target: Matrix) -> tuple[dict[str, Matrix], int]:
+    """With their common stride. Any view of an empty slice has no columns, and fits any shape."""
+    inputs, stride = {}, 0
+    for name, value in given.items():
+        matrix = matrix_chunk(name, value, BF)
+        inputs[name] = matrix if matrix.slice else matrix._replace(cols=0)
+        if matrix.slice:
+            stride = stride or matrix.stride
+            if target.cols and matrix.rows != target.rows:
+                raise ValueError(f"{name} has {matrix.rows} rows; the quotient has {target.rows}")
+            if matrix.stride != stride:
+                raise ValueError(
+                    f"{name} has the stride {matrix.stride}, and another input {stride}"
+                )
+            require_disjoint("quotient_polys", target.slice, **{name: matrix.slice})
+    return inputs, stride
+
+
+def _checked_gate(params: GateEvaluationParams, inputs: dict[str, Matrix], rows: int) -> Gate:
+    if instance("each of gates_params", params, GateEvaluationParams).id >= len(GATES):
+        raise ValueError(f"id is {params.id}, but the gates are numbered 0 to {len(GATES) - 1}")
+    gate, repetitions = GATES[params.id], params.repetitions_count
+    selectors = integer("selector_count", params.selector_count, 0, _MOST_SELECTORS)
+    if not rows * repetitions * gate.terms:
+        return gate
+    kinds = zip(
+        inputs.items(),
+        params._placement(),
+        gate._program.reads.values(),
+        (0, 0, selectors),
+        strict=True,
+    )
+    for (name, matrix), (first, step), width, otherwise in kinds:
+        needed = first + (repetitions - 1) * step + width if width else otherwise
+        if needed > matrix.cols:
+            raise ValueError(
+                f"{name} has {matrix.cols} columns, but {repetitions} repetitions of {gate.name}"
+                f" read {needed}"
+            )
+    return gate

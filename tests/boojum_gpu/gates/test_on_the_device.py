@@ -1,0 +1,225 @@
+import dataclasses
+import functools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from boojum_gpu import BF, VEF, DeviceMatrix, DeviceMatrixChunk, ExtensionField
+from boojum_gpu.gates import Gate, evaluate_gate, evaluate_gates, find_gate_id_by_name
+from boojum_gpu.gates import GateEvaluationParams as Params
+from cudart_py import CudaGraph, DeviceSlice
+from tests.boojum_gpu.gates import reference
+from tests.boojum_gpu.test_ops_simple import Chunk
+from tests.reference import EDGE_WORDS, Ext, P
+from tests.support import CANARY, canaries, to_device
+
+
+def check(placed, columns, rows, challenges, words, offset=3, run=evaluate_gates):
+    """``placed`` has each gate's params, shape and reference function."""
+    inputs = [Chunk(BF, rows, count, words) for count in columns]
+    alphas, quotient = words(2, challenges), Chunk(VEF, rows, challenges, words)
+    wanted, values, start = quotient.values(), [chunk.values() for chunk in inputs], offset
+    for params, shape, function in placed:
+        for m, alpha in enumerate(alphas.T.tolist()):
+            for r in range(rows):
+                row = [[column[r] for column in kind] for kind in values]
+                term = reference.contribution(params, shape, function, row, Ext(alpha), offset)
+                wanted[m][r] = (Ext(wanted[m][r]) + term).pair
+        offset += params.repetitions_count * Gate.supported_types()[params.id].terms
+    args = *(chunk.view for chunk in inputs), to_device(alphas, VEF), quotient.view, start
+    assert run([params for params, _, _ in placed], *args) == offset
+    assert quotient.values() == wanted
+    assert [chunk.values() for chunk in inputs] == values
+
+
+def built_in(params):
+    return params, reference.GATES[params.id][:3], reference.GATES[params.id][-1]
+
+
+@pytest.mark.parametrize(
+    "id",
+    [
+        pytest.param(id, marks=[pytest.mark.sanitize] * (id not in range(11, 15)))
+        for id in range(28)
+    ],
+)
+def test_each_gate_with_exactly_the_columns_that_it_reads(id, words, stream):
+    v, w, c = reference.GATES[id][:3]
+    repetitions = 2 if v > 20 else 11
+    params = Params(id, 0b101, 3, repetitions, 2, 1, 1, v + 1, w, 2)
+    last = repetitions - 1
+    columns = 2 + last * (v + 1) + v, w and 1 + repetitions * w, 3 + (c and 1 + 2 * last + c)
+
+    def run(all_params, *args):
+        return evaluate_gate(*all_params, *args, stream)
+
+    check([built_in(params)], columns, 5, 2, words, run=run)
+
+
+@pytest.mark.parametrize("id", [7, 8, 9, 15, 22, 24])
+def test_the_bounds_hold_for_the_extreme_words(id, rng):
+    def extremes(*shape):
+        return rng.choice(np.array([0, 2**64 - 1], np.uint64), shape, p=rng.permutation([0.1, 0.9]))
+
+    for _ in range(4):
+        check([built_in(Params(id, 0, 0, 1, *[0] * 6))], reference.GATES[id][:3], 9, 1, extremes)
+
+
+@pytest.mark.parametrize(("rows", "challenges"), [(1, 1), (129, 1), (3, 40)])
+def test_a_circuit_with_any_rows_and_challenges(rows, challenges, words):
+    circuit = [
+        Params(4, 0b11, 2, 4, 0, 0, 0, 1, 0, 1),
+        Params(19, 0, 0, 0, 99, 0, 0, 4, 0, 0),
+        Params(6, 0b10, 2, 3, 0, 0, 0, 4, 0, 0),
+        Params(27, 2**32 - 2, 32, 2, 1, 0, 0, 2, 1, 0),
+        Params(0, 0, 0, 2, 11, 0, 0, 0, 0, 0),
+    ]
+    check(list(map(built_in, circuit)), (12, 2, 32), rows, challenges, words, offset=2**32 - 14)
+
+
+def test_rows_whose_selector_is_zero_harm_no_others(rng, stream):
+    def bits(*shape):
+        return rng.integers(0, 2, shape, np.uint64) + np.uint64(P)
+
+    def in_a_graph(*args):
+        with CudaGraph.capture(stream) as graph:
+            offset = evaluate_gates(*args, stream)
+        graph.launch(stream)
+        return offset
+
+    check([built_in(Params(21, 1, 2, 1, *[0] * 6))], (5, 0, 2), 200, 3, bits, run=in_a_graph)
+
+
+def check_own_gate(gate, function, words):
+    shape = gate.variables, gate.witnesses, gate.constants
+    params = Params(gate.id, 0, 0, 2, *[0] * 3, *shape)
+    check([(params, shape, function)], [2 * count for count in shape], 20, 1, words)
+
+
+def test_a_gate_from_outside(words):
+    def terms(v, w, c):
+        yield v[0] ** 5 - 3 * w[0] * c[0] + BF(P - 1)
+        yield 2**63 - -v[1] * np.uint64(10)
+        yield 7
+
+    gate = Gate.register("mine */ #error", terms, variables=2, witnesses=1, constants=1)
+    assert (gate.terms, gate.degree, find_gate_id_by_name("mine */ #error")) == (3, 5, gate.id)
+    assert gate.id >= 28
+    assert gate.evaluate([ExtensionField(0, 1), 1], [2], [1]) == [
+        ExtensionField(P - 7, 49),
+        2**63 + 10,
+        7,
+    ]
+    check_own_gate(
+        gate, lambda v, w, c: [v[0] ** 5 - 3 * w[0] * c[0] - 1, 2**63 + 10 * v[1], 7], words
+    )
+
+    again = Gate.register("mine */ #error", lambda v, w, c: [v[0].inverse() + v[0] ** 0], 1)
+    assert (again.id, again.degree) == (gate.id, None)
+    check_own_gate(again, lambda v, w, c: [pow(v[0], P - 2, P) + 1], words)
+
+
+FACTORS = st.sampled_from([0, 1, 3, 2**14, 2**28 - 1, 2**28, 2**28 + 1, P - 1])
+STEPS = st.lists(
+    st.tuples(st.sampled_from("+-*k"), st.integers(1, 4), FACTORS), min_size=20, max_size=60
+)
+
+
+@settings(max_examples=6)
+@given(STEPS)
+def test_any_program(steps):
+    def program(v, w, c):
+        values = list(v)
+        for kind, back, k in steps:
+            a, b = values[-1], values[-back]
+            values.append({"+": a + b, "-": b - a, "*": a * b, "k": a * k - b}[kind])
+            values[-1] = values[-1] % P if isinstance(values[-1], int) else values[-1]
+        return values[-3:]
+
+    rng = np.random.default_rng(0)
+    check_own_gate(
+        Gate.register("any", program, 4),
+        program,
+        lambda *s: rng.choice(np.array(EDGE_WORDS, "u8"), s),
+    )
+
+
+def test_a_chain_that_would_overflow_96_bits(words):
+    def grow(v, w, c):
+        return [functools.reduce(lambda x, _: v[1] - (x + x + x), range(70), v[0])]
+
+    check_own_gate(Gate.register("grow", grow, 2), grow, words)
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "function"),
+    [
+        (TypeError, "cannot branch", lambda v, w, c: [v[0] if v[1] else 0]),
+        (TypeError, "cannot branch", lambda v, w, c: [v[0] if v[1] == 1 else 0]),
+        (TypeError, "cannot branch", lambda v, w, c: [max(v)]),
+        (TypeError, "cannot branch", lambda v, w, c: [v[v[0]]]),
+        (TypeError, "exponent in a gate must be", lambda v, w, c: [v[0] ** v[1]]),
+        (TypeError, "not float", lambda v, w, c: [v[0] * 0.5]),
+        (TypeError, "not str", lambda v, w, c: ["1); oops("]),
+        (TypeError, "must return a list", lambda v, w, c: v[0]),
+        (ValueError, "it has 2 variables, 0 witnesses", lambda v, w, c: [w[0]]),
+        (ValueError, "is -1", lambda v, w, c: [v[0] * -1]),
+        (ValueError, "at most 5000", lambda v, w, c: [sum(v * 3000)]),
+        (TypeError, "must be callable", "v[0]"),
+    ],
+)
+def test_a_bad_function_is_not_registered(error, message, function):
+    with pytest.raises(error, match=message):
+        Gate.register("bad", function, 2)
+    assert find_gate_id_by_name("bad") is None
+
+
+def test_empty_and_bad_input():
+    with pytest.raises(ValueError, match="built-in gate"):
+        Gate.register("boolean_constrait_evaluator", lambda v, w, c: [], 0)
+    with pytest.raises(ValueError, match="selector_mask is -1"):
+        Params(0, -1, *[0] * 8)
+    data, empty, fma = canaries(64), DeviceSlice.empty(BF), Params(6, 0, 1, 2, 0, 0, 0, 4, 0, 0)
+    good = {
+        "variable_polys": DeviceMatrix(data[:32], 4),
+        "witness_polys": empty,
+        "constant_polys": DeviceMatrix(data[32:44], 4),
+        "challenges": data[44:46].transmute(VEF),
+        "quotient_polys": data[48:56].transmute(VEF),
+        "challenges_power_offset": 0,
+    }
+    no_rows = DeviceSlice.empty(VEF)
+    assert evaluate_gate(fma, empty, empty, empty, good["challenges"], no_rows, 5) == 7
+    assert evaluate_gates([], **good) == 0
+    for error, message, fields, changes in [
+        (ValueError, "id is 9999, but the gates are", {"id": 9999}, {}),
+        (ValueError, "selector_count is 33", {"selector_count": 33}, {}),
+        (
+            ValueError,
+            "variable_polys has 8 columns, .* read 9",
+            {"initial_variables_offset": 1},
+            {},
+        ),
+        (ValueError, "constant_polys has 3 .* read 4", {"repetition_constants_offset": 1}, {}),
+        (ValueError, "constant_polys has 3 .* read 4", {"id": 19, "selector_count": 4}, {}),
+        (ValueError, "witness_polys has 0 columns", {"id": 27}, {}),
+        (ValueError, "plus the number of terms", {}, {"challenges_power_offset": 2**32 - 4}),
+        (ValueError, "witness_polys has 3 rows", {}, {"witness_polys": data[:3]}),
+        (ValueError, "the stride 5", {}, {"witness_polys": DeviceMatrixChunk(data[:5], 5, 0, 4)}),
+        (
+            ValueError,
+            "it must have 2, one for each",
+            {},
+            {"challenges": data[44:48].transmute(VEF)},
+        ),
+        (ValueError, "overlaps challenges", {}, {"challenges": data[48:50].transmute(VEF)}),
+        (ValueError, "overlaps witness_polys", {}, {"witness_polys": data[52:56]}),
+        (TypeError, "quotient_polys holds BF", {}, {"quotient_polys": data[48:52]}),
+    ]:
+        with pytest.raises(error, match=message):
+            evaluate_gates([fma, dataclasses.replace(fma, **fields)], **good | changes)
+    with pytest.raises(TypeError, match="params must be of type"):
+        evaluate_gate((6, *[0] * 9), **good)
+    assert (data.to_numpy() == CANARY).all()
