@@ -69,8 +69,9 @@ def test_in_a_graph(stream, words):
 def test_the_second_word_of_blake2s(words):
     """No search that a CPU can finish depends on it, or on a nonce past 2^32."""
     source = """#include "proof_of_work/blake2s.cu"
-    __global__ void hash(const Message* in, u64* out) {
-      out[threadIdx.x] = blake2s(in[threadIdx.x]);
+    __global__ void hash(const u64* in, u64* out) {
+      in += 5 * threadIdx.x;
+      out[threadIdx.x] = digest(Blake2s((const unsigned char*)in), in[4]);
     }
     """
     messages, out = words(20, 5), canaries(20)
