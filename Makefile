@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CUDA_SOURCES = $(shell find cudart_py kernels_cu tests examples \
+CUDA_SOURCES = $(shell find cudart_py kernels_cu \
 	-name '*.cu' -o -name '*.cuh' -o -name '*.cpp' -o -name '*.h')
 
 # NVRTC must not be of a later major version than the driver. CUDA 13 needs driver 580.
@@ -8,7 +8,10 @@ DRIVER = $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/
 NVRTC = $(shell [ "$(DRIVER)" -lt 580 ] 2>/dev/null && echo cu12 || echo cu13)
 HOST = $(shell { command -v c++ || command -v g++ || command -v clang++; } >/dev/null || echo ,host)
 
-.PHONY: demo test test-slow bench sanitize compile-kernels lint format
+# The originals use unstable features, which this lets a stable compiler accept.
+CARGO = RUSTC_BOOTSTRAP=1 cargo
+
+.PHONY: demo test test-slow bench bench-report vectors upstream sanitize compile-kernels lint format
 
 demo: .venv/installed
 	$(BIN)/boojum-gpu commit
@@ -20,7 +23,19 @@ test-slow: .venv/installed
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 -m slow
 
 bench: .venv/installed
-	$(BIN)/python -m pytest benchmarks --benchmark-columns=median,min,max --benchmark-sort=name
+	$(BIN)/python -m pytest benchmarks --benchmark-columns=median,min,max --benchmark-sort=name \
+		--benchmark-json=.venv/bench.json
+
+# Rewrites the tables and the chart of docs/performance.md from the last `make bench`.
+bench-report: .venv/installed
+	$(BIN)/python -m benchmarks.report .venv/bench.json
+
+# These two need Rust 1.87, and the second the CUDA toolkit too. See docs/development.md.
+vectors:
+	cd tests/upstream && $(CARGO) run --release --bin vectors > vectors.new && mv vectors.new vectors.json
+
+upstream:
+	cd tests/upstream && $(CARGO) build --release --lib --features gpu
 
 # Needs a GPU, and compute-sanitizer from the CUDA toolkit.
 sanitize: .venv/installed
@@ -33,11 +48,11 @@ lint: .venv/linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(CUDA_SOURCES)
+	@$(BIN)/clang-format --dry-run --Werror $(CUDA_SOURCES)
 
 format: .venv/linters
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(CUDA_SOURCES)
+	@$(BIN)/clang-format -i $(CUDA_SOURCES)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,13 +1,16 @@
 import pytest
 
-from benchmarks.timing import ON_GPU, random_elements, row
+from benchmarks.support import ON_GPU, random_elements, row
 from boojum_gpu import BF, DeviceMatrix
 from boojum_gpu.commitment import commit, verify_openings
+from boojum_gpu.ntt import batch_ntt_out_of_place
+from boojum_gpu.ops_complex import bit_reverse_in_place
 from boojum_gpu.poseidon2 import GLHasher
 from cudart_py import CudaMemPoolAttribute, DeviceAllocation, get_scratch_mem_pool
 from tests import reference
 from tests.boojum_gpu import geometric
 from tests.reference import P
+from tests.upstream import rust
 
 LOG_ROWS, COLUMNS = (20, 128) if ON_GPU else (8, 16)
 
@@ -37,37 +40,66 @@ def test_commit(time_on_device, benchmark):
     time_on_device(lambda: commit(trace, 2, 16))
 
 
+@row("commit")
+@pytest.mark.skipif(bool(rust.MISSING), reason=f"boojum-cuda {rust.MISSING}")
+def test_commit_in_rust(time_on_device, benchmark):
+    """boojum-cuda has no such function, so these are its calls for the steps of ours."""
+    rows, benchmark.extra_info["side"] = 1 << LOG_ROWS, "boojum-cuda"
+    data = random_elements(COLUMNS * rows)
+    coefficients, codeword, tree = (
+        DeviceAllocation.alloc(BF, k * rows) for k in (COLUMNS, 2 * COLUMNS, 16)
+    )
+    shape, transform = (LOG_ROWS, COLUMNS, 0), batch_ntt_out_of_place
+    steps = [
+        (transform, data, coefficients, *shape, 0, rows, rows, False, True, 0, 0),
+        (bit_reverse_in_place, DeviceMatrix(coefficients, rows)),
+        *(
+            (
+                transform,
+                coefficients,
+                codeword,
+                *shape,
+                k * rows,
+                rows,
+                2 * rows,
+                False,
+                False,
+                1,
+                k,
+            )
+            for k in (0, 1)
+        ),
+        (GLHasher.build_merkle_tree, codeword, tree, 0, None, LOG_ROWS - 2),
+    ]
+    calls = [rust.prepare(*step) for step in steps]
+    time_on_device(lambda: [call() for call in calls])
+    cap = tree[-128:-64].to_numpy().reshape(4, 16).T
+    assert cap.tolist() == commit(DeviceMatrix(data, rows), 2, 16).cap.tolist()
+
+
 @row("leaves")
-def test_leaves(time_on_device):
+def test_leaves(prepare, time_on_device):
     rows = 2 << LOG_ROWS
     values, results = random_elements(COLUMNS * rows), DeviceAllocation.alloc(BF, 4 * rows)
 
-    def hash_leaves():
-        GLHasher.compute_leaf_hashes(values, results, 0, False, False)
-
-    hash_leaves()
+    call = prepare(GLHasher.compute_leaf_hashes, values, results, 0, False, False)
     for index in (0, rows - 1):
         assert row_of(results, rows, index) == reference.digest(row_of(values, rows, index))
-    time_on_device(hash_leaves)
+    time_on_device(call)
 
 
 @pytest.mark.parametrize(
     "log_leaves",
     [pytest.param(21, marks=row("tree")), pytest.param(12, marks=row("tree-small"))],
 )
-def test_tree(log_leaves, time_on_device):
+def test_tree(log_leaves, prepare, time_on_device):
     log_leaves = log_leaves if ON_GPU else log_leaves // 2
     leaves, layers = 1 << log_leaves, log_leaves - 4
     below, nodes = random_elements(4 * leaves), DeviceAllocation.alloc(BF, 4 * leaves)
-    values = below
-
-    def hash_nodes():
-        GLHasher.build_merkle_tree_nodes(values, nodes, layers)
-
-    hash_nodes()
+    call = prepare(GLHasher.build_merkle_tree_nodes, below, nodes, layers)
     for count in (leaves >> t for t in range(1, layers + 1)):
         layer = nodes[-8 * count : -4 * count]
         children = row_of(below, 2 * count, -2) + row_of(below, 2 * count, -1)
         assert row_of(layer, count, -1) == reference.digest(children)
         below = layer
-    time_on_device(hash_nodes)
+    time_on_device(call)

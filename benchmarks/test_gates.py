@@ -1,8 +1,8 @@
 import pytest
 
+from benchmarks.support import ON_GPU, case, random_elements, row
 from benchmarks.test_commitment import row_of
 from benchmarks.test_startup import seconds
-from benchmarks.timing import ON_GPU, case, random_elements, row
 from boojum_gpu import BF, VEF, DeviceMatrix
 from boojum_gpu.gates import GateEvaluationParams, evaluate_gate
 from cudart_py import DeviceSlice
@@ -31,12 +31,16 @@ print(time.perf_counter() - start)
         case("gate-poseidon2", GateEvaluationParams(15, 0b1, 1, 1, 0, 0, 0, 130, 0, 0)),
     ],
 )
-def test_gate(params, time_on_device, benchmark):
+def test_gate(params, prepare, time_on_device, benchmark):
     variables, constants = random_elements(130 * ROWS), random_elements(8 * ROWS, seed=1)
     alpha, quotient = random_elements(1, VEF), random_elements(ROWS, VEF, seed=2)
-    inputs = DeviceMatrix(variables, ROWS), DeviceSlice.empty(BF), DeviceMatrix(constants, ROWS)
+    inputs = (
+        DeviceMatrix(variables, ROWS),
+        DeviceMatrix(DeviceSlice.empty(BF), ROWS),
+        DeviceMatrix(constants, ROWS),
+    )
     before = Ext(row_of(quotient.transmute(BF), ROWS, -1))
-    evaluate_gate(params, *inputs, alpha, quotient, 5)
+    call = prepare(evaluate_gate, params, *inputs, alpha, quotient, 5)
     *shape, _, function = reference.GATES[params.id]
     last_row = row_of(variables, ROWS, -1), [], row_of(constants, ROWS, -1)
     term = reference.contribution(
@@ -45,9 +49,9 @@ def test_gate(params, time_on_device, benchmark):
     assert row_of(quotient.transmute(BF), ROWS, -1) == (before + term).pair
     columns = shape[0] * params.repetitions_count + params.selector_count + shape[2] + 4
     benchmark.extra_info["least_bytes"] = 8 * columns * ROWS
-    time_on_device(lambda: evaluate_gate(params, *inputs, alpha, quotient, 5))
+    time_on_device(call)
 
 
 @row("first-gate")
-def test_the_largest_gate_with_an_empty_cache(report, tmp_path):
-    report([seconds(FIRST_USE, CUDART_PY_CACHE_DIR=tmp_path)])
+def test_the_largest_gate_with_an_empty_cache(report_times, tmp_path):
+    report_times([seconds(FIRST_USE, CUDART_PY_CACHE_DIR=tmp_path)])

@@ -1,5 +1,5 @@
+from benchmarks.support import ON_GPU, random_elements, row
 from benchmarks.test_commitment import row_of
-from benchmarks.timing import ON_GPU, random_elements, row
 from boojum_gpu import Fr
 from boojum_gpu.blake2s import blake2s_pow
 from boojum_gpu.poseidon import Poseidon, build_merkle_tree_leaves
@@ -12,12 +12,12 @@ ROWS, COLUMNS = (2**18, 64) if ON_GPU else (2**6, 8)
 
 
 @row("bn254")
-def test_bn254_leaves(time_on_device):
+def test_bn254_leaves(prepare, time_on_device):
     values, results = random_elements(COLUMNS * ROWS), DeviceAllocation.alloc(Fr, ROWS)
-    BNHasher.compute_leaf_hashes(values, results, 0, False, False)
+    call = prepare(BNHasher.compute_leaf_hashes, values, results, 0, False, False)
     wanted = reference_bn254.digest(row_of(values, ROWS, -1))
     assert reference_bn254.from_words(results[-1].to_numpy()) == [wanted]
-    time_on_device(lambda: BNHasher.compute_leaf_hashes(values, results, 0, False, False))
+    time_on_device(call)
 
 
 @row("poseidon")
@@ -30,13 +30,15 @@ def test_leaves_of_the_first_poseidon(time_on_device):
 
 
 @row("blake2s")
-def test_blake2s_without_a_hit(time_on_device):
-    seed, result, nonces = (
-        random_elements(32, u8),
-        DeviceAllocation.alloc(u64, 1),
-        2**29 if ON_GPU else 2**14,
-    )
-    blake2s_pow(seed, 12, NONE, result)
-    assert result.to_numpy() == smallest(blake2s_digest, seed.to_numpy(), 12)
-    time_on_device(lambda: blake2s_pow(seed, 64, nonces, result))
+def test_blake2s_without_a_hit(prepare, time_on_device):
+    """boojum-cuda tests at most 32 bits, so one seed in eight has a hit."""
+    result, nonces = DeviceAllocation.alloc(u64, 1), 2**29 if ON_GPU else 2**14
+    for seed in random_elements(320, u8).chunks(32):
+        blake2s_pow(seed, 32, nonces, result)
+        if result.to_numpy() == NONE:
+            break
+    nonce = smallest(blake2s_digest, seed.to_numpy(), 12)
+    prepare(blake2s_pow, seed, 12, nonce + 1, result)
+    assert result.to_numpy() == nonce
+    time_on_device(prepare(blake2s_pow, seed, 32, nonces, result))
     assert result.to_numpy() == NONE

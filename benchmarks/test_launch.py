@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.timing import ON_GPU, row
+from benchmarks.support import ON_GPU, row
 from cudart_py import (
     CudaLaunchConfig,
     CudaStream,
@@ -50,7 +50,7 @@ def operands():
 @row("launch")
 @pytest.mark.gpu("CuPy")
 @pytest.mark.parametrize("on", ["a stream", "the default stream"])
-def test_launch_beside_cupy(on, operands, report, benchmark):
+def test_launch_beside_cupy(on, operands, report_times, benchmark):
     cupy = pytest.importorskip("cupy")
     has_stream = on == "a stream"
     config = CudaLaunchConfig.basic(1, 32, CudaStream.create() if has_stream else None)
@@ -63,22 +63,22 @@ def test_launch_beside_cupy(on, operands, report, benchmark):
     assert operands[2].to_numpy().tolist() == arrays[2].tolist() == [3] * 32
     benchmark.extra_info["cupy_us"] = round(1e6 * statistics.median(theirs), 2)
     benchmark.extra_info["ratio"] = round(statistics.median(ours) / statistics.median(theirs), 3)
-    report(ours)
+    report_times(ours)
 
 
 @row("slice")
-def test_slicing(operands, report):
+def test_slicing(operands, report_times):
     values = operands[0]
     assert len(values[4:20]) == 16
-    report(*interleaved(lambda: values[4:20]))
+    report_times(*interleaved(lambda: values[4:20]))
 
 
 @row("allocate")
 @pytest.mark.parametrize("alloc", [DeviceAllocation.alloc, DevicePoolAllocation.alloc_async])
-def test_allocate_and_drop(alloc, report):
+def test_allocate_and_drop(alloc, report_times):
     keep = alloc(u32, 256)  # or each call would map and unmap the page that it lies in
     assert len(keep) == 256
-    report(*interleaved(lambda: alloc(u32, 256)))
+    report_times(*interleaved(lambda: alloc(u32, 256)))
 
 
 def memory_in_use():
@@ -89,7 +89,7 @@ def memory_in_use():
 
 @row("endurance")
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux's /proc")
-def test_memory_stays_flat(operands, report, benchmark):
+def test_memory_stays_flat(operands, report_times, benchmark):
     """A million launches, and 100,000 cycles of each kind of allocation."""
     config = CudaLaunchConfig.basic(1, 32, CudaStream.create())
     a, b, _, n = operands
@@ -105,7 +105,7 @@ def test_memory_stays_flat(operands, report, benchmark):
     cycles(count // 20)
     before, start = memory_in_use(), time.perf_counter()
     cycles(count)
-    report([time.perf_counter() - start])
+    report_times([time.perf_counter() - start])
     host, device = (now - then for now, then in zip(memory_in_use(), before, strict=True))
     benchmark.extra_info.update(host_growth_bytes=host, device_growth_bytes=device)
     assert host < 2 << 20

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.timing import ON_GPU, random_elements, row
+from benchmarks.support import ON_GPU, random_elements, row
 from boojum_gpu import DeviceMatrix
 from boojum_gpu.ntt import batch_ntt_in_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
@@ -23,30 +23,27 @@ SHAPES = {
 @pytest.mark.parametrize("order", ["natural", "bitrev"])
 @pytest.mark.parametrize("direction", ["forward", "inverse"])
 @pytest.mark.parametrize("name", [pytest.param(name, marks=row(name)) for name in SHAPES])
-def test_ntt(name, direction, order, time_on_device):
+def test_ntt(name, direction, order, prepare, time_on_device):
     log_n, columns, log_extension = SHAPES[name]
     if not ON_GPU:
         log_n, columns = min(log_n, 13), 2
     n, mode = 1 << log_n, (order == "bitrev", direction == "inverse", log_extension, log_extension)
     data = random_elements(columns * n)
 
-    def transform():
-        batch_ntt_in_place(data, log_n, columns, 0, n, *mode)
-
     geometric.fill(data[-n:], 0xDEADBEEF, mode[0])
-    transform()
+    call = prepare(batch_ntt_in_place, data, log_n, columns, 0, n, *mode)
     assert geometric.count_wrong(data[-n:], 0xDEADBEEF, *mode) == 0
-    time_on_device(transform)
+    time_on_device(call)
 
 
 @row("bit-reverse")
-def test_bit_reverse(time_on_device):
+def test_bit_reverse(prepare, time_on_device):
     rows, columns = (2**20, 64) if ON_GPU else (2**11, 2)
     data = random_elements(columns * rows)
     before, matrix = data[-rows:].to_numpy().tolist(), DeviceMatrix(data, rows)
-    bit_reverse_in_place(matrix)
+    call = prepare(bit_reverse_in_place, matrix)
     assert data[-rows:].to_numpy().tolist() == bit_reversed(before)
-    time_on_device(lambda: bit_reverse_in_place(matrix))
+    time_on_device(call)
 
 
 @row("copy")

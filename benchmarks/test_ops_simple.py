@@ -2,8 +2,8 @@ import statistics
 
 import pytest
 
+from benchmarks.support import ON_GPU, case, random_elements, row
 from benchmarks.test_launch import interleaved
-from benchmarks.timing import ON_GPU, case, random_elements, row
 from boojum_gpu import BF, VEF, DeviceMatrix, ops_complex, ops_simple
 from cudart_py import DeviceAllocation
 from tests.reference import Ext
@@ -28,35 +28,45 @@ def last_values(vector):
         case("inv-ef", ops_simple.inv, VEF, Ext.inverse),
         case("batch-inv-bf", ops_complex.batch_inv, BF, Ext.inverse),
         case("batch-inv-ef", ops_complex.batch_inv, VEF, Ext.inverse),
-        case("pow", lambda x, out: ops_simple.pow(x, 0xDEADBEEF, out), BF, lambda x: x**0xDEADBEEF),
-        case("fill", lambda out: ops_simple.set_by_val(77, out), BF, lambda: Ext(77)),
+        case("pow", ops_simple.pow, BF, lambda x: x**0xDEADBEEF),
+        case("fill", ops_simple.set_by_val, BF, lambda: Ext(77)),
     ],
 )
-def test_vectors(operation, dtype, formula, time_on_device):
+def test_vectors(operation, dtype, formula, prepare, time_on_device):
     inputs = [random_elements(COUNT, dtype, seed) for seed in range(formula.__code__.co_argcount)]
     result = DeviceAllocation.alloc(dtype, COUNT)
-    operation(*inputs, result)
+    numbers = {ops_simple.pow: [0xDEADBEEF], ops_simple.set_by_val: [77]}.get(operation, [])
+    call = prepare(operation, *inputs, *numbers, result)
     found, *columns = map(last_values, [result, *inputs])
     assert found == [formula(*(column[i] for column in columns)) for i in range(len(found))]
-    time_on_device(lambda: operation(*inputs, result))
+    time_on_device(call)
+
+
+@row("fill")
+@pytest.mark.gpu("CuPy")
+def test_fill_in_cupy(time_on_device, benchmark):
+    cupy, benchmark.extra_info["side"] = pytest.importorskip("cupy"), "CuPy"
+    array = cupy.zeros(COUNT, "uint64")
+    time_on_device(lambda: array.fill(77))
+    assert array[-1] == 77
 
 
 @row("mul-repeating")
-def test_a_matrix_times_a_scalar_for_each_column(time_on_device):
+def test_a_matrix_times_a_scalar_for_each_column(prepare, time_on_device):
     x, scalars, result = (
         random_elements(COUNT),
         random_elements(64),
         DeviceAllocation.alloc(BF, COUNT),
     )
     args = DeviceMatrix(x, COUNT // 64), DeviceMatrix(scalars, 1), DeviceMatrix(result, COUNT // 64)
-    ops_simple.mul(*args)
+    call = prepare(ops_simple.mul, *args)
     assert last_values(result) == [value * int(scalars.to_numpy()[-1]) for value in last_values(x)]
-    time_on_device(lambda: ops_simple.mul(*args))
+    time_on_device(call)
 
 
 @row("call")
 @pytest.mark.gpu("CuPy")
-def test_a_call_beside_cupy(report, benchmark):
+def test_a_call_beside_cupy(report_times, benchmark):
     cupy = pytest.importorskip("cupy")
     x, y, result = (DeviceAllocation.from_host(BF, [n] * 32) for n in (1, 2, 0))
     a, b, out = (cupy.full(32, n, "uint64") for n in (1, 2, 0))
@@ -66,4 +76,4 @@ def test_a_call_beside_cupy(report, benchmark):
     assert result.to_numpy().tolist() == out.tolist() == [3] * 32
     benchmark.extra_info["cupy_us"] = round(1e6 * statistics.median(theirs), 2)
     benchmark.extra_info["ratio"] = round(statistics.median(ours) / statistics.median(theirs), 3)
-    report(ours)
+    report_times(ours)

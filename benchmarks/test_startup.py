@@ -1,6 +1,6 @@
 """What a new process pays. Each time is taken inside that process."""
 
-from benchmarks.timing import ON_GPU, row
+from benchmarks.support import ON_GPU, row
 from tests.support import run_python
 
 IMPORT = """
@@ -28,16 +28,16 @@ def seconds(script, **env):
 
 
 @row("import")
-def test_import_after_numpy(report):
-    report([seconds(IMPORT) for _ in range(5)])
+def test_import_after_numpy(report_times):
+    report_times([seconds(IMPORT) for _ in range(5)])
 
 
 @row("first-commit")
-def test_first_commit_with_an_empty_cache(report, tmp_path):
-    report([seconds(FIRST_COMMIT, CUDART_PY_CACHE_DIR=tmp_path)])
+def test_first_commit_with_an_empty_cache(report_times, tmp_path):
+    report_times([seconds(FIRST_COMMIT, CUDART_PY_CACHE_DIR=tmp_path)])
 
 
 @row("first-commit")
-def test_first_commit_with_a_warm_cache(report):
+def test_first_commit_with_a_warm_cache(report_times):
     seconds(FIRST_COMMIT)
-    report([seconds(FIRST_COMMIT)])
+    report_times([seconds(FIRST_COMMIT)])

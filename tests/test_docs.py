@@ -1,6 +1,7 @@
 """The documentation's code runs, and its links lead somewhere."""
 
 import importlib.util
+import json
 import re
 
 import pytest
@@ -33,3 +34,21 @@ def test_the_overlap_example():
     done = run_python(CHECKOUT / "examples/overlap.py")
     assert (done.returncode, done.stderr) == (0, "")
     assert re.findall(r"ms, (\w+)", done.stdout) == ["right", "right"]
+
+
+def test_the_benchmark_of_a_user(tmp_path):
+    (tmp_path / "conftest.py").write_text('pytest_plugins = ["cudart_py.benchmarking"]')
+    (tmp_path / "test_it.py").write_text(*python_blocks(CHECKOUT / "docs/performance.md"))
+    done = run_python(
+        "-m",
+        "pytest",
+        tmp_path,
+        f"--benchmark-json={tmp_path / 'out.json'}",
+        PYTEST_XDIST_WORKER=None,
+    )
+    assert done.returncode == 0, done.stdout
+    run = json.loads((tmp_path / "out.json").read_text())
+    assert run["machine_info"]["backend"] == BACKEND
+    assert [result["stats"]["rounds"] for result in run["benchmarks"]] == [
+        15 if BACKEND == "cuda" else 2
+    ]

@@ -64,8 +64,12 @@ def dot(weights, values):
     return sum(w * v for w, v in zip(weights, values, strict=True))
 
 
+def arguments(args):
+    return [getattr(value, "argument", value) for value in args.values()]
+
+
 def call(function, args, stream=None):
-    function(*(getattr(value, "argument", value) for value in args.values()), stream)
+    function(*arguments(args), stream)
 
 
 def f_and_h(args, r, suffix=""):

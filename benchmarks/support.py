@@ -1,0 +1,40 @@
+"""Helpers that several benchmarks share."""
+
+import time
+
+import pytest
+
+from boojum_gpu import BF
+from boojum_gpu.ops_complex import get_powers_by_val
+from cudart_py import CudaStream, DeviceAllocation
+from tests.conftest import BACKEND
+
+ON_GPU = BACKEND == "cuda"
+
+
+def row(name):
+    """Marks a benchmark as part of one row of the table."""
+    return pytest.mark.benchmark(group=name)
+
+
+def case(name, *args, label=None):
+    """Parameters of a benchmark that belong to one row."""
+    return pytest.param(*args, marks=row(name), id=f"{name}-{label}" if label else name)
+
+
+def wall_times(operation):
+    """The seconds from each call until the device has finished it, after a warm-up."""
+    times = []
+    for _ in range(21 if ON_GPU else 8):
+        start = time.perf_counter()
+        operation()
+        CudaStream.DEFAULT.synchronize()
+        times.append(time.perf_counter() - start)
+    return times[6:]
+
+
+def random_elements(count, dtype=BF, seed=0):
+    """The powers of a large number: as good as random here, and made on the device."""
+    words = DeviceAllocation.alloc(BF, count * dtype.itemsize // 8)
+    get_powers_by_val(0x9E3779B97F4A7C15 + seed, 1, False, words)
+    return words.transmute(dtype)
