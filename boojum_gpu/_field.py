@@ -34,6 +34,13 @@ class _FieldValue(ABC):
     def _set(self, *words: int) -> None:
         object.__setattr__(self, "_words", words)
 
+    @classmethod
+    def _of(cls, *words: int) -> Self:
+        """Skips the constructor's checks, which take longer than the arithmetic."""
+        value = object.__new__(cls)
+        object.__setattr__(value, "_words", words)
+        return value
+
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} is immutable")
 
@@ -126,13 +133,13 @@ class _PrimeFieldValue(_FieldValue):
         return int(self)
 
     def _plus(self, other: Self) -> Self:
-        return type(self)((int(self) + int(other)) % self.ORDER)
+        return self._of((self._words[0] + other._words[0]) % self.ORDER)
 
     def _times(self, other: Self) -> Self:
-        return type(self)(int(self) * int(other) % self.ORDER)
+        return self._of(self._words[0] * other._words[0] % self.ORDER)
 
     def __neg__(self) -> Self:
-        return type(self)(-int(self) % self.ORDER)
+        return self._of(-self._words[0] % self.ORDER)
 
     def inverse(self) -> Self:
         return type(self)(pow(int(self), self.ORDER - 2, self.ORDER))
@@ -194,11 +201,14 @@ class _ExtensionValue(_FieldValue):
     itemsize: ClassVar[int] = 16
 
     def __init__(self, c0: int | GoldilocksField, c1: int | GoldilocksField) -> None:
-        self._set(GoldilocksField(c0).as_u64(), GoldilocksField(c1).as_u64())
+        if type(c0) is type(c1) is int and 0 <= c0 | c1 <= U64_MAX:
+            self._set(c0, c1)
+        else:
+            self._set(GoldilocksField(c0).as_u64(), GoldilocksField(c1).as_u64())
 
     @property
     def coeffs(self) -> tuple[GoldilocksField, GoldilocksField]:
-        return GoldilocksField(self._words[0]), GoldilocksField(self._words[1])
+        return GoldilocksField._of(self._words[0]), GoldilocksField._of(self._words[1])
 
     @classmethod
     def from_coeff_in_base(cls, coeffs: Sequence[int | GoldilocksField]) -> Self:
@@ -216,10 +226,14 @@ class _ExtensionValue(_FieldValue):
 
     @classmethod
     def _lift(cls, other: Any) -> Self | None:
+        if type(other) is cls:
+            return other
+        if type(other) is int and 0 <= other <= U64_MAX:
+            return cls._of(other, 0)
         if isinstance(other, _ExtensionValue):
-            return cls(*other._words)
+            return cls._of(*other._words)
         base = GoldilocksField._lift(other)
-        return None if base is None else cls(base, 0)
+        return None if base is None else cls._of(base.as_u64(), 0)
 
     def _residue(self) -> object:
         c0, c1 = (word % P for word in self._words)
@@ -227,20 +241,20 @@ class _ExtensionValue(_FieldValue):
 
     def _plus(self, other: Self) -> Self:
         (a, b), (c, d) = self._words, other._words
-        return type(self)((a + c) % P, (b + d) % P)
+        return self._of((a + c) % P, (b + d) % P)
 
     def _times(self, other: Self) -> Self:
         (a, b), (c, d) = self._words, other._words
-        return type(self)((a * c + NON_RESIDUE * b * d) % P, (a * d + b * c) % P)
+        return self._of((a * c + NON_RESIDUE * b * d) % P, (a * d + b * c) % P)
 
     def __neg__(self) -> Self:
         a, b = self._words
-        return type(self)(-a % P, -b % P)
+        return self._of(-a % P, -b % P)
 
     def inverse(self) -> Self:
         a, b = self._words
         factor = pow(a * a - NON_RESIDUE * b * b, P - 2, P)
-        return type(self)(a * factor % P, -b * factor % P)
+        return self._of(a * factor % P, -b * factor % P)
 
 
 class ExtensionField(_ExtensionValue):

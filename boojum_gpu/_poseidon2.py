@@ -8,7 +8,7 @@ from typing import Any
 from kernels_cu import ROOT
 
 WIDTH, HALF_FULL_ROUNDS = 12, 4
-_DIAGONAL_SHIFTS = (4, 14, 11, 8, 0, 5, 2, 9, 13, 6, 3, 12)
+_DIAGONAL = tuple(2**shift for shift in (4, 14, 11, 8, 0, 5, 2, 9, 13, 6, 3, 12))
 
 
 @cache
@@ -35,4 +35,4 @@ def external_layer(lanes: Sequence[Any]) -> list[Any]:
 
 def internal_layer(lanes: Sequence[Any]) -> list[Any]:
     total = sum(lanes[-2::-1], lanes[-1])  # lane 0 leaves its S-box last
-    return [total + x * 2**shift for x, shift in zip(lanes, _DIAGONAL_SHIFTS, strict=True)]
+    return [total + x * factor for x, factor in zip(lanes, _DIAGONAL, strict=True)]

@@ -54,6 +54,7 @@ from cudart_py.memory import (
     memory_get_info,
     memory_set,
     memory_set_async,
+    memory_upload,
 )
 from cudart_py.memory_pools import (
     CudaMemPool,
@@ -207,6 +208,7 @@ __all__ = [
     "memory_get_info",
     "memory_set",
     "memory_set_async",
+    "memory_upload",
     "peek_at_last_error",
     "pointer_get_attributes",
     "ptr",

@@ -1,6 +1,14 @@
 """Committing to a trace as boojum does, and checking openings. It uses public operations only."""
 
-from boojum_gpu.commitment._commit import Commitment, commit
+from boojum_gpu.commitment._commit import commit, commit_to_codeword, commit_to_coefficients
 from boojum_gpu.commitment._openings import Opening, verify_openings
+from boojum_gpu.commitment._tree import Commitment
 
-__all__ = ["Commitment", "Opening", "commit", "verify_openings"]
+__all__ = [
+    "Commitment",
+    "Opening",
+    "commit",
+    "commit_to_codeword",
+    "commit_to_coefficients",
+    "verify_openings",
+]

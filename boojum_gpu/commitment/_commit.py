@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from boojum_gpu._field import BF, log2_exact
-from boojum_gpu.commitment._openings import DIGEST, Opening, Words, allocate, leaf_indexes, upload
-from boojum_gpu.device_structures import DeviceMatrix, DeviceMatrixChunk, DeviceMatrixImpl
+from boojum_gpu.commitment._openings import DIGEST, Words, allocate, upload
+from boojum_gpu.commitment._tree import Commitment, build_tree
+from boojum_gpu.device_structures import (
+    DeviceMatrix,
+    DeviceMatrixChunk,
+    DeviceMatrixChunkImpl,
+    DeviceMatrixImpl,
+)
 from boojum_gpu.ntt import batch_ntt_internal, batch_ntt_out_of_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
-from boojum_gpu.poseidon2 import GLHasher
+from boojum_gpu.ops_simple import set_by_ref
 from cudart_py import (
     CudaError,
     CudaErrorCode,
-    DeviceSlice,
     StreamLike,
     get_device,
     get_device_properties,
     memory_set_async,
     u8,
-    u32,
 )
+from cudart_py._checks import integer
 
 _MAX_LOG_LEAVES = 30
 # A short trace is padded with zero coefficients to this many, so that one transform yields several
@@ -43,12 +49,7 @@ class Shape:
 
     @classmethod
     def of(cls, trace_shape: tuple[int, ...], lde_factor: int, cap_size: int) -> Shape:
-        if len(trace_shape) != 2 or not trace_shape[0]:
-            raise ValueError(
-                f"the trace has the shape {trace_shape}; it must be (columns, rows), with at"
-                " least one column"
-            )
-        cols, rows = trace_shape
+        cols, rows = _columns_and_rows(trace_shape)
         log_rows = log2_exact("the trace's number of rows (its second axis)", rows)
         log_factor = log2_exact("lde_factor", lde_factor)
         if not log_factor:
@@ -63,10 +64,6 @@ class Shape:
             raise ValueError(f"cap_size is {cap}, but the tree has only {leaves} leaves")
         return cls(cols, rows, leaves, cap)
 
-    @property
-    def depth(self) -> int:
-        return (self.leaves // self.cap_size).bit_length() - 1
-
     def require_room(self) -> None:
         """Refuse at once what the device could not hold even if it were empty."""
         words = self.cols * (self.rows + self.leaves) + 2 * DIGEST * self.leaves
@@ -77,39 +74,6 @@ class Shape:
                 f"the trace is too large: with its codeword and tree it needs {8 * words:,} bytes"
                 f" of memory, and {device.name} has {device.totalGlobalMem:,}",
             )
-
-
-class Commitment:
-    """A codeword and its tree, which stay on the device for as long as this object lives."""
-
-    def __init__(self, shape: Shape, stream: StreamLike) -> None:
-        self._shape, self._stream = shape, stream
-        self._codeword = allocate(BF, shape.cols * shape.leaves, stream)
-        self._tree = allocate(BF, 2 * DIGEST * shape.leaves, stream)
-
-    @property
-    def cap(self) -> Words:
-        """The top layer of the tree, of shape (cap_size, 4). Waits for the commitment."""
-        words = DIGEST * self._shape.cap_size
-        return self._tree[-2 * words : -words].to_numpy().reshape(DIGEST, -1).T.copy()
-
-    def open(self, indexes: Iterable[int]) -> list[Opening]:
-        """The leaf and the path of each index. Waits, on the stream that made the commitment."""
-        shape, stream = self._shape, self._stream
-        wanted = leaf_indexes(indexes, shape.leaves)
-        count = len(wanted)
-        if not count:
-            return []
-        on_device = upload(u32, np.array(wanted, np.uint32), stream)
-        rows = DeviceMatrix(allocate(BF, shape.cols * count, stream), count)
-        paths = allocate(BF, shape.depth * DIGEST * count, stream)
-        GLHasher.gather_rows(on_device, 0, DeviceMatrix(self._codeword, shape.leaves), rows, stream)
-        GLHasher.gather_merkle_paths(on_device, self._tree, paths, shape.depth, stream)
-        leaves = rows.to_numpy(stream).T.copy()
-        proofs = (
-            paths.to_numpy(stream).reshape(shape.depth, DIGEST, count).transpose(2, 0, 1).copy()
-        )
-        return [Opening(leaf, proof) for leaf, proof in zip(leaves, proofs, strict=True)]
 
 
 def commit(
@@ -124,7 +88,7 @@ def commit(
     ``BF``, and is left unchanged. With N = rows * lde_factor, leaf t holds every column's
     polynomial at ``7 * ω_N ** rev(t)``. Rows, factor and cap size are powers of two.
 
-    The work is queued on ``stream``; only the upload of an array is waited for.
+    The work is queued on ``stream``; an array may be changed as soon as the call returns.
     """
     return commit_in_stages(columns, lde_factor, cap_size, stream, lambda stage: None)
 
@@ -139,62 +103,102 @@ def commit_in_stages(
     """As ``commit``, and calls ``queued`` with each stage's name when it is in the stream."""
     shape = Shape.of(_trace_shape(columns), lde_factor, cap_size)
     shape.require_room()
-    commitment = Commitment(shape, stream)
+    extension = _Extension(shape, stream)
     queued("allocate")
+    trace = _on_device(columns, stream)
     if isinstance(columns, np.ndarray):
-        trace: DeviceSlice = upload(BF, columns, stream)
-        trace[:1].to_numpy(stream)  # the caller may change the array once we return
         queued("upload")
-    else:
-        trace = DeviceMatrixImpl.slice(columns)
-
-    # The coefficients wait where the last block of the codeword will be, and become it in place.
-    codeword, tree, leaves = commitment._codeword, commitment._tree, shape.leaves
-    block = max(shape.rows, min(_MIN_TRANSFORM, leaves // 2))
-    last = leaves - block
-    if block > shape.rows:
-        memory_set_async(codeword.transmute(u8), 0, stream)
+    waiting = extension.place_for_coefficients()
     batch_ntt_out_of_place(
-        trace,
-        codeword,
+        trace.slice(),
+        waiting.slice(),
         log_n=shape.rows.bit_length() - 1,
         num_ntts=shape.cols,
         inputs_offset=0,
-        outputs_offset=last,
+        outputs_offset=waiting.offset(),
         stride_between_input_arrays=shape.rows,
-        stride_between_output_arrays=leaves,
+        stride_between_output_arrays=shape.leaves,
         bitrev_inputs=False,
         inverse=True,
         log_extension_degree=0,
         coset_index=0,
         stream=stream,
     )
-    bit_reverse_in_place(DeviceMatrixChunk(codeword, leaves, last, shape.rows), stream)
+    bit_reverse_in_place(waiting, stream)
     queued("interpolate")
-
-    log_blocks = (leaves // block).bit_length() - 1
-    for number in range(1 << log_blocks):
-        batch_ntt_internal(
-            codeword[last].as_ptr(),
-            codeword[number * block].as_ptr(),
-            log_n=block.bit_length() - 1,
-            num_ntts=shape.cols,
-            stride_between_input_arrays_in=leaves,
-            stride_between_output_arrays=leaves,
-            bitrev_inputs=False,
-            inverse=False,
-            log_extension_degree=log_blocks,
-            coset_index=int(f"{number:0{log_blocks}b}"[::-1], 2),
-            stream=stream,
-        )
+    extension.evaluate(waiting)
     queued("extend")
+    return build_tree(extension.codeword, shape.cap_size, 0, stream, queued)
 
-    digests, nodes = tree.split_at(DIGEST * leaves)
-    GLHasher.build_merkle_tree_leaves(codeword, digests, 0, False, False, stream)
-    queued("leaves")
-    GLHasher.build_merkle_tree_nodes(digests, nodes, shape.depth, stream)
-    queued("nodes")
-    return commitment
+
+def commit_to_coefficients(
+    columns: Words | DeviceMatrixImpl, lde_factor: int, cap_size: int, stream: StreamLike = None
+) -> Commitment:
+    """As ``commit``, for columns that hold the polynomials' coefficients, lowest first."""
+    shape = Shape.of(_trace_shape(columns), lde_factor, cap_size)
+    shape.require_room()
+    extension, coefficients = _Extension(shape, stream), _on_device(columns, stream)
+    if extension.block == shape.rows:
+        extension.evaluate(coefficients)
+    else:
+        padded = extension.place_for_coefficients()
+        set_by_ref(coefficients, padded, stream)
+        extension.evaluate(padded)
+    return build_tree(extension.codeword, shape.cap_size, 0, stream)
+
+
+def commit_to_codeword(
+    columns: Words | DeviceMatrixImpl,
+    cap_size: int,
+    log_rows_per_leaf: int = 0,
+    stream: StreamLike = None,
+) -> Commitment:
+    """Hash a matrix of ``BF`` as it is. A leaf holds ``2**log_rows_per_leaf`` rows, column by
+    column, as in FRI. The commitment reads from the matrix when opened, so leave it unchanged.
+    """
+    _, rows = _columns_and_rows(_trace_shape(columns))
+    log_rows = log2_exact("the number of rows", rows, _MAX_LOG_LEAVES)
+    log_leaves = log_rows - integer("log_rows_per_leaf", log_rows_per_leaf, 0, log_rows)
+    cap = 1 << log2_exact("cap_size", cap_size, log_leaves)
+    return build_tree(_on_device(columns, stream), cap, log_rows - log_leaves, stream)
+
+
+class _Extension:
+    """A codeword in the making. Each transform fills one block of rows: one coset, or several."""
+
+    def __init__(self, shape: Shape, stream: StreamLike) -> None:
+        self._shape, self._stream = shape, stream
+        self.codeword = DeviceMatrix(allocate(BF, shape.cols * shape.leaves, stream), shape.leaves)
+        self.block = max(shape.rows, min(_MIN_TRANSFORM, shape.leaves // 2))
+
+    def place_for_coefficients(self) -> DeviceMatrixChunk:
+        """They can wait where the last block will be, and become it in place."""
+        words, leaves, rows = self.codeword.slice(), self._shape.leaves, self._shape.rows
+        if self.block > rows:
+            memory_set_async(words.transmute(u8), 0, self._stream)
+        return DeviceMatrixChunk(words, leaves, leaves - self.block, rows)
+
+    def evaluate(self, coefficients: DeviceMatrixChunkImpl) -> None:
+        source, target = coefficients.slice(), self.codeword.slice()
+        log_blocks = (self._shape.leaves // self.block).bit_length() - 1
+        counts = self.block.bit_length() - 1, self._shape.cols
+        strides = coefficients.stride(), self._shape.leaves
+        for number in range(1 << log_blocks):
+            start = number * self.block
+            transform: Callable[..., None] = (
+                # Only this form can write to other rows of the matrix that it reads.
+                partial(batch_ntt_internal, coefficients.as_ptr(), target[start].as_ptr(), *counts)
+                if source is target
+                else partial(batch_ntt_out_of_place, source, target, *counts, 0, start)
+            )
+            coset = int(f"{number:0{log_blocks}b}"[::-1], 2)
+            transform(*strides, False, False, log_blocks, coset, self._stream)
+
+
+def _on_device(columns: Any, stream: StreamLike) -> DeviceMatrix:
+    if isinstance(columns, np.ndarray):
+        return DeviceMatrix(upload(BF, columns, stream), columns.shape[1])
+    return DeviceMatrix(DeviceMatrixImpl.slice(columns), DeviceMatrixImpl.stride(columns))
 
 
 def _trace_shape(columns: Any) -> tuple[int, ...]:
@@ -210,3 +214,12 @@ def _trace_shape(columns: Any) -> tuple[int, ...]:
     if columns.dtype is not BF:
         raise TypeError(f"columns holds {columns.dtype.name}; it must hold BF")
     return DeviceMatrixImpl.cols(columns), DeviceMatrixImpl.stride(columns)
+
+
+def _columns_and_rows(trace_shape: tuple[int, ...]) -> tuple[int, int]:
+    if len(trace_shape) != 2 or not trace_shape[0]:
+        raise ValueError(
+            f"the trace has the shape {trace_shape}; it must be (columns, rows), with at least one"
+            " column"
+        )
+    return trace_shape[0], trace_shape[1]

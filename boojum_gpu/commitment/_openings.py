@@ -13,7 +13,7 @@ from cudart_py import (
     DevicePoolAllocation,
     StreamLike,
     get_scratch_mem_pool,
-    memory_copy_async,
+    memory_upload,
     u32,
 )
 from cudart_py._checks import any_integer, instance
@@ -36,7 +36,7 @@ def allocate(dtype: Any, length: int, stream: StreamLike) -> DevicePoolAllocatio
 
 def upload(dtype: Any, array: NDArray[Any], stream: StreamLike) -> DevicePoolAllocation:
     allocation = allocate(dtype, array.size, stream)
-    memory_copy_async(allocation, array.reshape(-1), stream)
+    memory_upload(allocation, array.reshape(-1), stream)
     return allocation
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+import builtins
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from boojum_gpu.device_structures._traits import (
     DeviceVectorChunkImpl,
 )
 from cudart_py import DeviceSlice, u32
-from cudart_py._checks import U32_MAX, instance, integer, type_name
+from cudart_py._checks import U32_MAX, element_index, instance, integer, slice_bounds, type_name
 from cudart_py._core.elements import Element
 
 
@@ -74,6 +75,19 @@ class DeviceMatrix(_View, DeviceMatrixImpl):
     @classmethod
     def new(cls, slice: DeviceSlice, stride: int) -> Self:
         return cls(slice, stride)
+
+    @overload
+    def __getitem__(self, key: int) -> DeviceSlice: ...
+    @overload
+    def __getitem__(self, key: builtins.slice) -> DeviceMatrix: ...
+    def __getitem__(self, key: int | builtins.slice) -> DeviceSlice | DeviceMatrix:
+        """``m[c]`` is one column, and ``m[a:b]`` the matrix of those columns."""
+        stride = self._stride
+        if isinstance(key, builtins.slice):
+            first, end = slice_bounds(key, self.cols())
+            return DeviceMatrix(self._slice[first * stride : end * stride], stride)
+        start = element_index(key, self.cols()) * stride
+        return self._slice[start : start + stride]
 
 
 class DeviceMatrixChunk(_View):

@@ -10,6 +10,7 @@ from boojum_gpu.gates._find import (
     find_gate_id_for_evaluator,
     find_gate_id_for_evaluator_type,
     find_gate_id_for_gate_type,
+    get_gate_for_type,
 )
 from boojum_gpu.gates._gate import Gate
 from boojum_gpu.gates._types import (
@@ -70,4 +71,5 @@ __all__ = [
     "find_gate_id_for_evaluator",
     "find_gate_id_for_evaluator_type",
     "find_gate_id_for_gate_type",
+    "get_gate_for_type",
 ]

@@ -152,3 +152,13 @@ CATALOGUE = (
         True,
     ),
 )
+
+# The gates whose formulas work at any size n, and their columns at that size.
+RESIZABLE: dict[type, tuple[Callable[..., Any], Callable[[int], tuple[int, int, int]]]] = {
+    types.ConditionalSwapGate: (formulas.conditional_swap, lambda n: (4 * n + 1, 0, 0)),
+    types.DotProductGate: (formulas.dot_product, lambda n: (2 * n + 1, 0, 0)),
+    types.ParallelSelectionGate: (formulas.parallel_selection, lambda n: (3 * n + 1, 0, 0)),
+    types.QuadraticCombinationGate: (formulas.quadratic_combination, lambda n: (2 * n, 0, 0)),
+    types.ReductionByPowersGate: (formulas.reduction_by_powers, lambda n: (n + 1, 0, 1)),
+    types.ReductionGate: (formulas.reduction, lambda n: (n + 1, 0, n)),
+}

@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from boojum_gpu.gates._catalogue import CATALOGUE
-from boojum_gpu.gates._gate import GATES
-from boojum_gpu.gates._types import GateEvaluator, GateType
-from cudart_py._checks import instance
+from boojum_gpu.gates import _formulas as formulas
+from boojum_gpu.gates._catalogue import CATALOGUE, RESIZABLE
+from boojum_gpu.gates._gate import GATES, Gate
+from boojum_gpu.gates._types import GateEvaluator, GateType, Poseidon2FlattenedGate
+from cudart_py._checks import instance, integer
+
+_LARGEST_SIZE = 128
+_POSEIDON2_CELLS, _POSEIDON2_SPARE_CELLS = 130, 106
 
 
 def _require_class(name: str, value: object, base: type, example: str) -> None:
@@ -40,3 +44,27 @@ def find_gate_id_for_gate_type(gate_type: type[GateType], params: Any = None) ->
     """By a class such as ``ReductionGate[4]``, and its params if it has any."""
     _require_class("gate_type", gate_type, GateType, "SelectionGate")
     return find_gate_id_for_evaluator_type(gate_type.Evaluator, params)
+
+
+def get_gate_for_type(gate_type: type[GateType], params: Any = None) -> Gate:
+    """The gate itself. A size that boojum-cuda lacks, such as ``ReductionGate[3]`` or
+    ``Poseidon2FlattenedGate`` with ``(60, 70)``, is registered on first use. Sizes go up to 128.
+    """
+    id = find_gate_id_for_gate_type(gate_type, params)
+    if id is not None:
+        return GATES[id]
+    function: Any
+    name, family = gate_type.__name__, gate_type.__mro__[1]
+    if gate_type is Poseidon2FlattenedGate and isinstance(params, tuple | list) and params:
+        witnesses = integer("the number of witnesses", params[-1], 0, _POSEIDON2_SPARE_CELLS)
+        function, columns = formulas.poseidon2, (_POSEIDON2_CELLS - witnesses, witnesses, 0)
+        if tuple(params) != columns[:2]:
+            raise ValueError(f"params is {params}; it must be two numbers whose sum is 130")
+        name += str(columns[:2])
+    elif family in RESIZABLE and params is None:
+        function, columns_at = RESIZABLE[family]
+        columns = columns_at(integer("the gate's size", gate_type._arguments, 1, _LARGEST_SIZE))
+    else:
+        raise ValueError(f"there is no gate {name} with the params {params!r}")
+    id = find_gate_id_by_name(name)
+    return Gate.register(name, function, *columns) if id is None else GATES[id]

@@ -23,6 +23,7 @@ class GateEvaluator:
 
 class GateType:
     Evaluator: ClassVar[type[GateEvaluator]]
+    _arguments: ClassVar[Any] = None  # those in brackets
 
     def __init_subclass__(cls) -> None:
         name = f"{cls.__name__}.Evaluator"
@@ -33,7 +34,7 @@ class _Indexable(type):
     _made: ClassVar[dict[tuple[type, Any], Any]] = {}
 
     def __getitem__(cls, arguments: Any) -> type[GateType]:
-        variant = type(f"{cls.__name__}[{arguments}]", (cls,), {})
+        variant = type(f"{cls.__name__}[{arguments}]", (cls,), {"_arguments": arguments})
         return cls._made.setdefault((cls, arguments), variant)  # type: ignore[no-any-return]
 
 

@@ -7,6 +7,7 @@ digest i lies at ``e * n + i``.
 from boojum_gpu.poseidon2._digests import BNDigestElements, GLDigestElements, GpuDigestElements
 from boojum_gpu.poseidon2._hashers import BNHasher, GLHasher, GpuTreeHasher
 from boojum_gpu.poseidon2._proof_of_work import poseidon2_bn_pow
+from boojum_gpu.poseidon2._sponge import absorb, permute
 
 __all__ = [
     "BNDigestElements",
@@ -15,5 +16,7 @@ __all__ = [
     "GLHasher",
     "GpuDigestElements",
     "GpuTreeHasher",
+    "absorb",
+    "permute",
     "poseidon2_bn_pow",
 ]

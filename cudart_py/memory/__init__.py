@@ -8,6 +8,7 @@ from cudart_py.memory._pinned import (
     HostRegistration,
     HostRegistrationMut,
 )
+from cudart_py.memory._staged import memory_upload
 from cudart_py.memory._transfer import (
     memory_copy,
     memory_copy_async,
@@ -31,4 +32,5 @@ __all__ = [
     "memory_get_info",
     "memory_set",
     "memory_set_async",
+    "memory_upload",
 ]

@@ -59,7 +59,7 @@ def _has_element_type(value: object) -> bool:
     return isinstance(value, CudaSlice) and not isinstance(value, HostRegistration)
 
 
-def _checked_copy(dst: Any, src: Any, kind: _Kind) -> tuple[Operand, Operand, _Kind]:
+def checked_copy(dst: Any, src: Any, kind: _Kind) -> tuple[Operand, Operand, _Kind]:
     wanted = member("kind", kind, _Kind)
     src_leads = _has_element_type(src) and not _has_element_type(dst)
     target = operand("dst", dst, src.dtype if src_leads else None, writes=True)
@@ -109,7 +109,7 @@ def memory_copy(dst: Any, src: Any) -> None:
 
 def memory_copy_with_kind(dst: Any, src: Any, kind: CudaMemoryCopyKind) -> None:
     """As ``memory_copy``. A ``kind`` other than ``Default`` must agree with the operands."""
-    target, source, actual = _checked_copy(dst, src, kind)
+    target, source, actual = checked_copy(dst, src, kind)
     refuse_during_capture("memory_copy")
     if target.nbytes:
         state = _resolve(None)
@@ -131,7 +131,7 @@ def memory_copy_with_kind_async(
     dst: Any, src: Any, kind: CudaMemoryCopyKind, stream: StreamLike = None
 ) -> None:
     """As ``memory_copy_async``. A ``kind`` other than ``Default`` must agree with the operands."""
-    target, source, actual = _checked_copy(dst, src, kind)
+    target, source, actual = checked_copy(dst, src, kind)
     state = _resolve(stream)
     if target.nbytes:
         _queue_copy(target, source, actual, state)

@@ -1,0 +1,72 @@
+"""A codeword's Merkle tree, and reading from both."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from boojum_gpu._field import BF
+from boojum_gpu.commitment._openings import DIGEST, Opening, Words, allocate, leaf_indexes, upload
+from boojum_gpu.device_structures import DeviceMatrix
+from boojum_gpu.poseidon2 import GLHasher
+from cudart_py import DeviceSlice, StreamLike, u32
+
+
+class Commitment:
+    """A codeword and its tree, which stay on the device for as long as this object lives."""
+
+    _codeword: DeviceMatrix
+    _tree: DeviceSlice
+    _cap_size: int
+    _log_rows: int  # of a leaf
+    _depth: int
+    _stream: StreamLike
+
+    @property
+    def codeword(self) -> DeviceMatrix:
+        """The committed ``BF`` columns, with their rows in the order of the leaves."""
+        return self._codeword
+
+    @property
+    def cap(self) -> Words:
+        """The top layer of the tree, of shape (cap_size, 4). Waits for the commitment."""
+        words = DIGEST * self._cap_size
+        return self._tree[-2 * words : -words].to_numpy().reshape(DIGEST, -1).T.copy()
+
+    def open(self, indexes: Iterable[int]) -> list[Opening]:
+        """The leaf and the path of each index. Waits, on the stream that made the commitment."""
+        stream, depth, cols = self._stream, self._depth, self._codeword.cols()
+        wanted = leaf_indexes(indexes, self._cap_size << depth)
+        count = len(wanted)
+        if not count:
+            return []
+        on_device = upload(u32, np.array(wanted, np.uint32), stream)
+        height = count << self._log_rows
+        gathered = allocate(BF, cols * height + depth * DIGEST * count, stream)
+        rows, paths = gathered.split_at(cols * height)
+        matrix = DeviceMatrix(rows, height)
+        GLHasher.gather_rows(on_device, self._log_rows, self._codeword, matrix, stream)
+        GLHasher.gather_merkle_paths(on_device, self._tree, paths, depth, stream)
+        leaves, proofs = np.split(gathered.to_numpy(stream), [len(rows)])
+        leaves = leaves.reshape(cols, count, -1).transpose(1, 0, 2).copy().reshape(count, -1)
+        proofs = proofs.reshape(depth, DIGEST, count).transpose(2, 0, 1).copy()
+        return [Opening(leaf, proof) for leaf, proof in zip(leaves, proofs, strict=True)]
+
+
+def build_tree(
+    codeword: DeviceMatrix,
+    cap_size: int,
+    log_rows: int,
+    stream: StreamLike,
+    queued: Callable[[str], object] = lambda stage: None,
+) -> Commitment:
+    """The sizes have been checked."""
+    made, leaves = Commitment(), codeword.rows() >> log_rows
+    made._codeword, made._cap_size, made._log_rows = codeword, cap_size, log_rows
+    made._depth, made._stream = (leaves // cap_size).bit_length() - 1, stream
+    made._tree = allocate(BF, 2 * DIGEST * leaves, stream)
+    digests, nodes = made._tree.split_at(DIGEST * leaves)
+    GLHasher.build_merkle_tree_leaves(codeword.slice(), digests, log_rows, False, False, stream)
+    queued("leaves")
+    GLHasher.build_merkle_tree_nodes(digests, nodes, made._depth, stream)
+    queued("nodes")
+    return made

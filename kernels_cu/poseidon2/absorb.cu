@@ -1,0 +1,14 @@
+// One sponge, whose permutations must follow each other. One warp runs it, a lane for each word.
+#include "poseidon2/cooperative.cuh"
+
+__global__ void absorb(BF* state, const BF* message, u64 length) {
+  constexpr u32 WIDTH = 12, RATE = 8;
+  const poseidon2::CooperativePermutation permute;
+  const u32 lane = threadIdx.x;
+  BF x = lane < WIDTH ? state[lane] : BF{0};
+  ROLLED for (u64 start = 0; start < length; start += RATE) {
+    if (lane < RATE) x = start + lane < length ? message[start + lane] : BF{0};
+    x = permute(x);
+  }
+  if (lane < WIDTH) state[lane] = canonical(x);
+}
