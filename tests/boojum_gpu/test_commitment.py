@@ -5,7 +5,14 @@ import numpy as np
 import pytest
 
 from boojum_gpu import DeviceMatrix, DeviceMatrixChunk
-from boojum_gpu.commitment import Opening, _commit, commit, verify_openings
+from boojum_gpu.commitment import (
+    Opening,
+    _commit,
+    commit,
+    commit_to_codeword,
+    commit_to_coefficients,
+    verify_openings,
+)
 from cudart_py import (
     CudaGraph,
     CudaMemPoolAttribute,
@@ -210,3 +217,38 @@ def test_openings_of_real_proofs_reach_their_caps(name, real_data):
     for number, (cap, step) in enumerate(zip(fri_caps, known["fri_schedule"], strict=True)):
         indexes = [index >> step for index in indexes]
         assert verify_openings(cap, indexes, [Opening(**q["fri_queries"][number]) for q in queries])
+
+
+@pytest.mark.parametrize("min_transform", [1, 2**16])
+@pytest.mark.parametrize(("cols", "rows", "lde_factor"), [(1, 1, 2), (3, 8, 2), (2, 4, 16)])
+def test_committing_to_coefficients(
+    cols, rows, lde_factor, min_transform, words, monkeypatch, stream
+):
+    monkeypatch.setattr(_commit, "_MIN_TRANSFORM", min_transform)
+    coefficients = words(cols, rows)
+    trace = np.array(
+        [reference.bit_reversed(reference.ntt(c)) for c in coefficients.tolist()], "u8"
+    )
+    leaves, tree = reference_tree(trace, lde_factor, 2)
+    for columns in coefficients, DeviceMatrix(to_device(coefficients), rows):
+        commitment = commit_to_coefficients(columns, lde_factor, 2, stream)
+        assert commitment.cap.tolist() == tree[-1]
+        assert commitment.codeword.to_numpy().T.tolist() == leaves
+
+
+@pytest.mark.parametrize(("log_rows_per_leaf", "cap_size"), [(0, 1), (2, 2), (3, 4)])
+def test_committing_to_a_codeword(log_rows_per_leaf, cap_size, words):
+    codeword, count = words(3, 32), 32 >> log_rows_per_leaf
+    leaves = [part.ravel().tolist() for part in np.hsplit(codeword, count)]
+    commitment = commit_to_codeword(
+        DeviceMatrix(to_device(codeword), 32), cap_size, log_rows_per_leaf
+    )
+    tree = reference.layers([*map(reference.digest, leaves)], (count // cap_size).bit_length())
+    assert commitment.cap.tolist() == tree[-1]
+    openings = commitment.open([count - 1, 1])
+    assert [opening.leaf_elements.tolist() for opening in openings] == [leaves[-1], leaves[1]]
+    assert verify_openings(commitment.cap, [count - 1, 1], openings)
+    with pytest.raises(ValueError, match="cap_size is"):
+        commit_to_codeword(codeword, 2 * count, log_rows_per_leaf)
+    with pytest.raises(ValueError, match="log_rows_per_leaf is 6"):
+        commit_to_codeword(codeword, 1, 6)

@@ -114,3 +114,15 @@ def test_registries():
     assert len(ds.DeviceRepr.supported_types()) == 6
     with pytest.raises(TypeError, match="not implemented for f32, only u32, u64, BF"):
         ds.Vectorized.type_of(f32)
+
+
+@pytest.mark.parametrize("dtype", [BF, VEF])
+def test_indexing_a_matrix_gives_its_columns(dtype, words):
+    array = words(4, *dtype.host_shape(3))
+    matrix = ds.DeviceMatrix(to_device(array, dtype), 3)
+    assert np.array_equal(matrix[-1].to_numpy(), array[-1])
+    assert np.array_equal(matrix[1:3].to_numpy(), array[1:3])
+    assert matrix[4:].cols() == 0
+    for key in 4, slice(2, 5):
+        with pytest.raises(IndexError, match="out of range"):
+            matrix[key]

@@ -1,6 +1,6 @@
 """Calls boojum-cuda's functions with the arguments of ours, on the same device buffers.
 
-``make upstream`` builds the library. BOOJUM_UPSTREAM may name a copy of it somewhere else.
+``make upstream`` builds the library. BOOJUM_UPSTREAM may name another folder that has it.
 """
 
 import ctypes
@@ -8,16 +8,14 @@ import dataclasses
 import enum
 import functools
 import inspect
-import os
-from pathlib import Path
 
 from boojum_gpu import BF, ExtensionField
 from boojum_gpu._operands import matrix_chunk
 from boojum_gpu.device_structures import DeviceMatrixChunkImpl
 from tests.conftest import BACKEND
+from tests.upstream.folder import BUILT
 
-_BUILT = Path(__file__).with_name("target") / "release/libupstream.so"
-LIBRARY = Path(os.environ.get("BOOJUM_UPSTREAM", _BUILT))
+LIBRARY = BUILT / "libupstream.so"
 MISSING = "needs a GPU" if BACKEND != "cuda" else not LIBRARY.exists() and "needs `make upstream`"
 _SCRATCH = (
     "d_temp_storage",

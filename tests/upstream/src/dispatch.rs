@@ -4,7 +4,9 @@
 use crate::arguments::{scratch, Arguments};
 use boojum_cuda::barycentric::*;
 use boojum_cuda::device_structures::*;
-use boojum_cuda::extension_field::{convert, ExtensionField as EF, VectorizedExtensionField as VEF};
+use boojum_cuda::extension_field::{
+    convert, ExtensionField as EF, VectorizedExtensionField as VEF,
+};
 use boojum_cuda::gates::{evaluate_gate, GateEvaluationParams};
 use boojum_cuda::ops_complex::*;
 use boojum_cuda::ops_cub::device_radix_sort::*;
@@ -97,9 +99,13 @@ fn any_scan<T: Scan>(function: &str, a: &Arguments, s: &CudaStream) -> CudaResul
     a.skip();
     let (src, dst) = (a.slice::<T>(), a.slice_mut::<T>());
     let items = chunk.map_or(src.len() as i32 / batch, |(_, items)| items);
-    let temp = scratch(get_batch_scan_temp_storage_bytes::<T>(operation, inclusive, reverse, batch, items)?);
+    let temp = scratch(get_batch_scan_temp_storage_bytes::<T>(
+        operation, inclusive, reverse, batch, items,
+    )?);
     match chunk {
-        Some((offset, _)) => batch_chunk_scan(operation, inclusive, reverse, batch, offset, items, temp, src, dst, s),
+        Some((offset, _)) => {
+            batch_chunk_scan(operation, inclusive, reverse, batch, offset, items, temp, src, dst, s)
+        }
         None if function == "scan" => scan(operation, inclusive, reverse, temp, src, dst, s),
         None => batch_scan(operation, inclusive, reverse, batch, temp, src, dst, s),
     }
@@ -110,11 +116,15 @@ fn any_reduce<T: Reduce>(function: &str, a: &Arguments, s: &CudaStream) -> CudaR
     a.skip();
     if function == "reduce" {
         let src = a.vector_chunk::<T>();
-        let bytes = get_reduce_temp_storage_bytes::<T>(operation, DeviceVectorChunkImpl::rows(&src) as i32)?;
+        let bytes = get_reduce_temp_storage_bytes::<T>(
+            operation,
+            DeviceVectorChunkImpl::rows(&src) as i32,
+        )?;
         return reduce(operation, scratch(bytes), &src, a.variable(), s);
     }
     let src = a.chunk::<T>();
-    let bytes = get_batch_reduce_temp_storage_bytes::<T>(operation, src.cols() as i32, src.rows() as i32)?;
+    let bytes =
+        get_batch_reduce_temp_storage_bytes::<T>(operation, src.cols() as i32, src.rows() as i32)?;
     batch_reduce(operation, scratch(bytes), &src, a.slice_mut(), s)
 }
 
@@ -131,7 +141,8 @@ where
 {
     let (descending, _, keys, keys_out) = (a.flag(), a.skip(), a.slice::<K>(), a.slice_mut());
     let (values, values_out, begin, end) = (a.slice::<V>(), a.slice_mut(), a.int(), a.int());
-    let bytes = get_sort_pairs_temp_storage_bytes::<K, V>(descending, keys.len() as u32, begin, end)?;
+    let bytes =
+        get_sort_pairs_temp_storage_bytes::<K, V>(descending, keys.len() as u32, begin, end)?;
     sort_pairs(descending, scratch(bytes), keys, keys_out, values, values_out, begin, end, s)
 }
 
@@ -238,7 +249,8 @@ fn evaluate<E: EvalImpl>(a: &Arguments, s: &CudaStream) -> CudaResult<()> {
     let (values, coefficients, _, _) = (a.matrix(), a.slice(), a.skip(), a.skip());
     let (elements, bytes) = get_batch_eval_temp_storage_sizes::<E>(&values)?;
     let first = elements * size_of::<E::X>();
-    let (partial, rest) = scratch(first.next_multiple_of(256) + bytes).split_at_mut(first.next_multiple_of(256));
+    let (partial, rest) =
+        scratch(first.next_multiple_of(256) + bytes).split_at_mut(first.next_multiple_of(256));
     let stride = elements / DeviceMatrixImpl::cols(&values);
     let mut partial = DeviceMatrixMut::new(unsafe { partial[..first].transmute_mut() }, stride);
     batch_eval::<E>(&values, coefficients, &mut partial, rest, a.slice_mut(), s)

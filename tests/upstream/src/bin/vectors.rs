@@ -28,7 +28,8 @@ type BnHasher = Poseidon2Sponge<Bn256, F, AbsorptionModeReplacement<Fr>, 2, 3>;
 
 /// 0, 1, p - 1, and then a linear congruential sequence.
 fn words(count: usize) -> Vec<F> {
-    let step = |x: &u64| Some(x.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
+    let step =
+        |x: &u64| Some(x.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
     let random = std::iter::successors(Some(1 << 63), step).map(F::from_nonreduced_u64);
     [F::ZERO, F::ONE, F::MINUS_ONE].into_iter().chain(random).take(count).collect()
 }
@@ -55,7 +56,11 @@ fn hashes<H: TreeHasher<F>>() -> Vec<H::Output> {
     while layer.len() > 1 {
         layer = layer.chunks(2).map(|pair| H::hash_into_node(&pair[0], &pair[1], 0)).collect();
     }
-    [1, 5, 6, 8, 12, 19].map(|count| H::hash_into_leaf(&words(count))).into_iter().chain(layer).collect()
+    [1, 5, 6, 8, 12, 19]
+        .map(|count| H::hash_into_leaf(&words(count)))
+        .into_iter()
+        .chain(layer)
+        .collect()
 }
 
 /// Forward and inverse, on the subgroup and on the coset of 7.
@@ -140,13 +145,20 @@ fn gates() -> Vec<String> {
 
 fn main() {
     let pairs: Vec<_> = words(12).chunks(2).map(|c| E::from_coeff_in_base([c[0], c[1]])).collect();
-    let bn254 = hashes::<BnHasher>().iter().map(|x| x.to_string()[3..69].to_owned()).collect::<Vec<_>>();
+    let bn254 =
+        hashes::<BnHasher>().iter().map(|x| x.to_string()[3..69].to_owned()).collect::<Vec<_>>();
     let lines = [
         ("base", numbers(arithmetic(&words(10)))),
         ("extension", numbers(arithmetic(&pairs).iter().flat_map(|x| x.coeffs))),
         ("roots", numbers([1, 12, 30, 32].map(|bits| domain_generator_for_size::<F>(1 << bits)))),
-        ("poseidon", numbers(hashes::<GoldilocksPoseidonSponge<AbsorptionModeOverwrite>>().concat())),
-        ("poseidon2", numbers(hashes::<GoldilocksPoseidon2Sponge<AbsorptionModeOverwrite>>().concat())),
+        (
+            "poseidon",
+            numbers(hashes::<GoldilocksPoseidonSponge<AbsorptionModeOverwrite>>().concat()),
+        ),
+        (
+            "poseidon2",
+            numbers(hashes::<GoldilocksPoseidon2Sponge<AbsorptionModeOverwrite>>().concat()),
+        ),
         ("bn254", format!("{bn254:?}")),
         ("transforms", numbers(transforms())),
         ("transcript", numbers(transcript())),

@@ -1,0 +1,119 @@
+"""A whole proof, from the witness in the host's memory to the proof there."""
+
+import dataclasses
+import itertools
+import json
+import statistics
+import time
+
+import pytest
+
+from benchmarks.support import ON_GPU, row
+from boojum_gpu.prover import Proof, ProofConfig, VerificationKey, prove, setup, verify
+from cudart_py import (
+    CudaEvent,
+    CudaMemPoolAttribute,
+    DeviceSlice,
+    KernelFunction,
+    elapsed_time,
+    get_scratch_mem_pool,
+)
+from tests.boojum_gpu.prover.circuits import QUICK, like_the_scheduler
+from tests.upstream import folder, rust
+
+ROWS, CONFIG, PROOFS = (2**20, ProofConfig(), 6) if ON_GPU else (2**5, QUICK, 1)
+HIGH = CudaMemPoolAttribute.AttrReservedMemHigh
+
+
+@pytest.fixture(scope="module")
+def circuit():
+    return like_the_scheduler(ROWS)
+
+
+@pytest.fixture
+def pool():
+    own = get_scratch_mem_pool()
+    marked_event().synchronize()
+    own.trim_to(0)
+    own.set_attribute(HIGH, 0)
+    yield own
+    marked_event().synchronize()
+    own.trim_to(0)
+
+
+def marked_event():
+    event = CudaEvent.create()
+    event.record()
+    return event
+
+
+def timed_proof(circuit, fixed):
+    """The seconds that it takes, and each stage's milliseconds between events."""
+    starts, start = {}, time.perf_counter()
+    prove(circuit, fixed, on_stage=lambda name: starts.update({name: marked_event()}))
+    seconds, end = time.perf_counter() - start, marked_event()
+    end.synchronize()
+    spans = itertools.pairwise([*starts.values(), end])
+    return seconds, {name: elapsed_time(*span) for name, span in zip(starts, spans, strict=True)}
+
+
+def idle_share(circuit, fixed, monkeypatch):
+    """The device runs dry only where the host waits for it. So each gap lies between an event
+    before a download, and one before the next launch or the proof's end.
+    """
+    gaps, waiting = [], []
+
+    def before_work(function):
+        def call(*args, **kwargs):
+            if waiting:
+                gaps.append((waiting.pop(), marked_event()))
+            return function(*args, **kwargs)
+
+        return call
+
+    def download(*args, to_numpy=DeviceSlice.to_numpy):
+        waiting[:] = waiting or [marked_event()]
+        return to_numpy(*args)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DeviceSlice, "to_numpy", download)
+        patch.setattr(KernelFunction, "launch_1d", before_work(KernelFunction.launch_1d))
+        start = marked_event()
+        prove(circuit, fixed)
+        gaps.append((waiting.pop(), end := marked_event()))
+    end.synchronize()
+    return sum(elapsed_time(*gap) for gap in gaps) / elapsed_time(start, end)
+
+
+@row("prove")
+@pytest.mark.parametrize("keep_cosets", [True, False], ids=["cosets-kept", "cosets-recomputed"])
+def test_prove(keep_cosets, circuit, pool, report_times, benchmark, monkeypatch):
+    fixed = setup(circuit, CONFIG, keep_cosets=keep_cosets)
+    verify(prove(circuit, fixed), fixed.vk, fixed.gates, CONFIG.security_level)
+    seconds, stages = zip(*(timed_proof(circuit, fixed) for _ in range(PROOFS)), strict=True)
+    benchmark.extra_info.update(
+        stages_ms={name: statistics.median(s[name] for s in stages) for name in stages[0]},
+        idle_share=idle_share(circuit, fixed, monkeypatch),
+        peak_bytes=pool.get_attribute(HIGH),
+        values=len(circuit.values),
+    )
+    report_times(seconds)
+
+
+@row("prove")
+@pytest.mark.skipif(bool(rust.MISSING), reason=f"shivini {rust.MISSING}")
+def test_prove_in_rust(circuit, pool, report_times, benchmark, tmp_path):
+    fixed = setup(circuit, CONFIG)
+    proof, vk = prove(circuit, fixed), fixed.vk
+    folder.write_circuit(circuit, tmp_path)
+    folder.write_proof(proof, fixed, tmp_path)
+    (tmp_path / "config.json").write_text(json.dumps(dataclasses.asdict(CONFIG)))
+    del fixed
+    marked_event().synchronize()
+    pool.trim_to(0)
+    done = folder.run("shivini", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert VerificationKey.load(tmp_path / "vk.json").to_json() == vk.to_json()
+    assert Proof.load(tmp_path / "proof.json").to_json() == proof.to_json()
+    benchmark.extra_info["side"] = "shivini"
+    report_times(json.loads((tmp_path / "seconds.json").read_text())[1:])

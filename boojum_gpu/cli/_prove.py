@@ -1,0 +1,104 @@
+"""``boojum-gpu prove``: prove a circuit, and write the proof, its key and its gates."""
+
+import argparse
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from boojum_gpu.cli._batch import prove_all
+from boojum_gpu.prover import Circuit, ProofConfig, example_circuit, prove, setup
+from boojum_gpu.prover._protocol.proof import checked_config
+from cudart_py import backend_name, device_synchronize, get_device, get_device_properties
+
+_EXAMPLE_ROWS = {"cuda": 2**18, "host": 2**10}
+
+
+def add_command(commands: Any) -> None:
+    summary = "prove circuits, and write proof.json, vk.json and gates.json"
+    parser = commands.add_parser("prove", help=summary, description=summary)
+    parser.add_argument(
+        "circuits",
+        nargs="*",
+        type=Path,
+        metavar="CIRCUIT.npz",
+        help="from Circuit.save; without one, a built-in example sized for the back end",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="with several circuits or --ray, A.npz gets the folder DIR/A",
+    )
+    for flag, default in (
+        ("--lde-factor", ProofConfig.fri_lde_factor),
+        ("--cap-size", ProofConfig.merkle_tree_cap_size),
+        ("--security-level", ProofConfig.security_level),
+        ("--pow-bits", ProofConfig.pow_bits),
+    ):
+        parser.add_argument(
+            flag, type=int, default=default, metavar="N", help=f"default: {default}"
+        )
+    parser.add_argument(
+        "--ray",
+        nargs="?",
+        const="local",
+        metavar="ADDRESS",
+        help="prove on each GPU of that Ray cluster, or of a new local one",
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    config = ProofConfig(args.lde_factor, args.cap_size, args.security_level, args.pow_bits)
+    checked_config(config)
+    _require_writable(args.out)
+    if args.ray is not None or len(args.circuits) > 1:
+        return prove_all(args.circuits, args.out, config, args.ray)
+
+    stages = _Stages()
+    if args.circuits:
+        circuit = Circuit.load(args.circuits[0])
+    else:
+        circuit = example_circuit(_EXAMPLE_ROWS[backend_name()])
+    print(f"back end: {backend_name()}, on {get_device_properties(get_device()).name}")
+    print(f"circuit:  {len(circuit.variables)} variable columns of {circuit.rows} rows")
+    try:
+        stages.start("setup")
+        fixed = setup(circuit, config)
+        proof = prove(circuit, fixed, on_stage=stages.start)
+    finally:
+        stages.finish()
+    args.out.mkdir(parents=True, exist_ok=True)
+    (args.out / "proof.json").unlink(missing_ok=True)  # so that it never lies beside another's key
+    for name, part in ("vk", fixed.vk), ("gates", fixed.gates), ("proof", proof):
+        part.save(args.out / f"{name}.json")
+    print(f"wrote proof.json, vk.json and gates.json to {args.out}")
+    return 0
+
+
+def _require_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise ValueError(f"cannot write to {folder}: {nearest} is no folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise ValueError(f"cannot write to {folder}: {nearest} is not writable")
+
+
+class _Stages:
+    """Prints each stage's name at its start, and its time, with any compiling, at its end."""
+
+    def __init__(self) -> None:
+        self._started: float | None = None
+
+    def start(self, name: str) -> None:
+        device_synchronize()
+        self.finish()
+        print(f"  {name:<30}", end="", flush=True)
+        self._started = time.perf_counter()
+
+    def finish(self) -> None:
+        if self._started is not None:
+            print(f"{1000 * (time.perf_counter() - self._started):>10.1f} ms")
+            self._started = None

@@ -1,0 +1,74 @@
+"""What one GPU does in a batch: it proves circuit after circuit, and reuses their setups."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from boojum_gpu.prover import Circuit, Proof, ProofConfig, Setup, prove, setup
+from boojum_gpu.prover._circuit.archive import MOST_BYTES
+from boojum_gpu.prover._protocol.files import JsonFile
+from cudart_py import CudaError, CudaErrorCode
+
+_MOST_SETUPS = 4
+
+
+class Job(NamedTuple):
+    """It carries the file's content, so the machines need no common file system."""
+
+    path: Path
+    content: bytes = b""
+    error: str = ""
+
+    @classmethod
+    def read(cls, path: Path) -> Job:
+        try:
+            if not path.is_file() or path.stat().st_size > MOST_BYTES:
+                return cls(path, error=f"{path}: it is no file of at most {MOST_BYTES >> 30} GiB")
+            return cls(path, path.read_bytes())
+        except OSError as error:
+            return cls(path, error=f"{path}: {error.strerror}")
+
+
+class Outcome(NamedTuple):
+    path: Path
+    error: str = ""
+    digest: str = ""  # of the circuit's file
+    files: Mapping[str, JsonFile] = {}
+
+
+class Worker:
+    def __init__(self, config: ProofConfig) -> None:
+        self._config = config
+        self._setups: dict[str, Setup] = {}  # by fingerprint, with the latest used last
+
+    def run(self, job: Job) -> Outcome:
+        """A fault of the circuit is an outcome. A fault of the device is raised."""
+        if job.error:
+            return Outcome(job.path, job.error)
+        try:
+            fixed, proof = self._prove_in_any_room(Circuit.load(io.BytesIO(job.content)))
+        except (ValueError, MemoryError) as error:
+            return Outcome(job.path, f"{job.path}: {error}")
+        files = {"proof.json": proof, "vk.json": fixed.vk, "gates.json": fixed.gates}
+        return Outcome(job.path, "", hashlib.sha256(job.content).hexdigest(), files)
+
+    def _prove_in_any_room(self, circuit: Circuit) -> tuple[Setup, Proof]:
+        """When memory is short, the other setups go, the least recently used first."""
+        key = circuit.fingerprint
+        while True:
+            try:
+                fixed = self._setups.pop(key, None) or setup(circuit, self._config)
+                self._setups[key] = fixed
+                if len(self._setups) > _MOST_SETUPS:
+                    del self._setups[next(iter(self._setups))]
+                return fixed, prove(circuit, fixed)
+            except CudaError as error:
+                if error.code != CudaErrorCode.ErrorMemoryAllocation:
+                    raise
+                if (oldest := next(iter(self._setups), key)) == key:
+                    raise MemoryError(str(error)) from None
+                del self._setups[oldest]

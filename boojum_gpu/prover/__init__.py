@@ -1,0 +1,41 @@
+"""boojum's proof system: circuits, setup, proving and verifying, with Rust's values and files.
+
+It has no kernel of its own, so it is also the worked example of the library's operations. Start
+reading at ``_stages/prove.py``.
+"""
+
+from boojum_gpu.prover._circuit.assembly import Table
+from boojum_gpu.prover._circuit.builder import CircuitBuilder
+from boojum_gpu.prover._circuit.circuit import Circuit
+from boojum_gpu.prover._circuit.example import example_circuit
+from boojum_gpu.prover._circuit.variables import Variables
+from boojum_gpu.prover._errors import FormatError, VerificationError, WitnessError
+from boojum_gpu.prover._protocol.gate_set import GateSet
+from boojum_gpu.prover._protocol.geometry import Geometry
+from boojum_gpu.prover._protocol.key import GateDescription, VerificationKey
+from boojum_gpu.prover._protocol.proof import Proof, ProofConfig, Query
+from boojum_gpu.prover._stages.prove import prove
+from boojum_gpu.prover._stages.setup import Setup, setup
+from boojum_gpu.prover._verifier.verify import verify
+
+__all__ = [
+    "Circuit",
+    "CircuitBuilder",
+    "FormatError",
+    "GateDescription",
+    "GateSet",
+    "Geometry",
+    "Proof",
+    "ProofConfig",
+    "Query",
+    "Setup",
+    "Table",
+    "Variables",
+    "VerificationError",
+    "VerificationKey",
+    "WitnessError",
+    "example_circuit",
+    "prove",
+    "setup",
+    "verify",
+]

@@ -1,0 +1,1 @@
+"""Circuits: their arrays, their file, and the builder."""

@@ -1,0 +1,92 @@
+"""The builder's arrays of variables, and the store of their values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from boojum_gpu.prover._circuit.arrays import EMPTY, Indexes
+from boojum_gpu.prover._protocol.basics import Words
+
+
+class Store:
+    """The values of one builder's variables."""
+
+    def __init__(self) -> None:
+        self._words, self._count = np.empty(0, np.uint64), 0
+
+    @property
+    def values(self) -> Words:
+        return self._words[: self._count]
+
+    def add(self, words: Words) -> Variables:
+        start, end = self._count, self._count + words.size
+        if end > EMPTY:
+            raise ValueError("a circuit can have at most 2^31 variables")
+        if end > len(self._words):
+            old, self._words = self.values, np.empty(2 * end, np.uint64)
+            self._words[:start] = old
+        self._words[start:end], self._count = words.ravel(), end
+        return Variables(self, np.arange(start, end, dtype=np.uint32).reshape(words.shape))
+
+    def indexes_of(self, name: str, variables: object) -> Indexes:
+        if not isinstance(variables, Variables):
+            raise TypeError(
+                f"{name} must be Variables, not {type(variables).__name__}: the builder's"
+                " variables() and constants() make them from numbers"
+            )
+        if variables._store is not self:
+            raise ValueError(f"{name} belongs to another builder")
+        return variables._indexes
+
+
+class Variables:
+    """An array of a builder's variables. It is indexed, and broadcasts, as a NumPy array does.
+
+    Wherever one variable is used, the copy permutation ties those cells together.
+    """
+
+    def __init__(self, store: Store, indexes: Any) -> None:
+        self._store, self._indexes = store, np.asarray(indexes)
+
+    @property
+    def values(self) -> Words:
+        """A new array."""
+        return np.asarray(self._store.values.take(self._indexes))
+
+    @property
+    def indexes(self) -> Indexes:
+        """Their places in the circuit's ``values``."""
+        return self._indexes.copy()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._indexes.shape)
+
+    def reshape(self, *shape: Any) -> Variables:
+        return Variables(self._store, self._indexes.reshape(*shape))
+
+    @staticmethod
+    def concatenate(parts: Sequence[Variables], axis: int = 0) -> Variables:
+        if not parts or not isinstance(parts[0], Variables):
+            raise TypeError("parts must be a list of at least one Variables")
+        store = parts[0]._store
+        arrays = [np.atleast_1d(store.indexes_of("each of parts", part)) for part in parts]
+        return Variables(store, np.concatenate(arrays, axis))
+
+    def __getitem__(self, key: Any) -> Variables:
+        return Variables(self._store, self._indexes[key])
+
+    def __len__(self) -> int:
+        return len(self._indexes)
+
+    def __iter__(self) -> Iterator[Variables]:
+        return (self[i] for i in range(len(self)))
+
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("numbers are wanted here, not Variables: pass their .values")
+
+    def __repr__(self) -> str:
+        return f"<Variables of shape {self.shape}>"

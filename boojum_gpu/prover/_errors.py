@@ -1,0 +1,27 @@
+"""What the prover raises, beside the usual errors for bad arguments."""
+
+
+class FormatError(ValueError):
+    """A file or a JSON value does not have the format, or is past a limit."""
+
+
+class WitnessError(ValueError):
+    """The witness does not satisfy the circuit. ``gate`` is a gate's name, or "lookup"."""
+
+    def __init__(self, row: int, gate: str, detail: str) -> None:
+        super().__init__(row, gate, detail)
+        self.row, self.gate = row, gate
+
+    def __str__(self) -> str:
+        return "the witness breaks {1} in row {0}: {2}".format(*self.args)
+
+
+class VerificationError(Exception):
+    """The proof is invalid. ``check`` names the check that failed; docs/prover.md lists them."""
+
+    def __init__(self, check: str, detail: str) -> None:
+        super().__init__(check, detail)
+        self.check = check
+
+    def __str__(self) -> str:
+        return "the check of {} failed: {}".format(*self.args)

@@ -1,0 +1,1 @@
+"""What prover and verifier share: the files, the sizes that follow from them, the transcript."""

@@ -1,0 +1,132 @@
+"""The verification key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from boojum_gpu.prover._protocol import selectors
+from boojum_gpu.prover._protocol.basics import (
+    MOST_COLUMNS,
+    MOST_POINTS,
+    MOST_PUBLIC_INPUTS,
+    Words,
+    bounded,
+    power_of_two,
+)
+from boojum_gpu.prover._protocol.files import JsonFile, Node
+from boojum_gpu.prover._protocol.geometry import Geometry, geometry_to_json, read_geometry
+
+_NUMBERS = (
+    "domain_size",
+    "total_tables_len",
+    "extra_constant_polys_for_selectors",
+    "quotient_degree",
+    "fri_lde_factor",
+    "cap_size",
+)
+
+
+@dataclass(frozen=True)
+class GateDescription:
+    """A leaf of the key's selector tree."""
+
+    gate_idx: int
+    num_constants: int
+    degree: int
+    needs_selector: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class VerificationKey(JsonFile):
+    """boojum's key, with the members of its ``fixed_parameters`` as attributes."""
+
+    geometry: Geometry
+    domain_size: int
+    total_tables_len: int
+    public_inputs_locations: tuple[tuple[int, int], ...]
+    extra_constant_polys_for_selectors: int
+    table_ids_column_idxes: tuple[int, ...]
+    quotient_degree: int
+    selectors_placement: selectors.Tree
+    fri_lde_factor: int
+    cap_size: int
+    setup_merkle_tree_cap: Words
+
+    def __post_init__(self) -> None:
+        rows = power_of_two("domain_size", self.domain_size, 2, MOST_POINTS // 2)
+        power_of_two("quotient_degree", self.quotient_degree, 1, min(MOST_POINTS // rows, 64))
+        factor = power_of_two("fri_lde_factor", self.fri_lde_factor, 2, MOST_POINTS // rows)
+        power_of_two("the cap's size", self.cap_size, 1, rows * factor // 2)  # so that FRI folds
+        has_lookups = int(self.geometry.num_lookups > 0)
+        bounded("total_tables_len", self.total_tables_len, has_lookups, has_lookups * rows)
+        extra = self.extra_constant_polys_for_selectors
+        bounded("extra_constant_polys_for_selectors", extra, 0, MOST_COLUMNS)
+        wanted = [self.geometry.num_constant_columns + extra] * has_lookups
+        if list(self.table_ids_column_idxes) != wanted:
+            raise ValueError(f"table_ids_column_idxes must be {wanted}, after the other constants")
+        selectors.leaves(self.selectors_placement)
+        checked_locations(self.public_inputs_locations, MOST_COLUMNS, rows)
+
+    def to_json(self) -> dict[str, Any]:
+        fixed = {
+            **geometry_to_json(self.geometry),
+            **{name: getattr(self, name) for name in _NUMBERS},
+            "public_inputs_locations": [*map(list, self.public_inputs_locations)],
+            "table_ids_column_idxes": list(self.table_ids_column_idxes),
+            "selectors_placement": _tree_to_json(self.selectors_placement),
+        }
+        cap = self.setup_merkle_tree_cap.tolist()
+        return {"fixed_parameters": fixed, "setup_merkle_tree_cap": cap}
+
+    @classmethod
+    def _read(cls, node: Node) -> Self:
+        fixed = node["fixed_parameters"]
+        return cls(
+            geometry=read_geometry(fixed),
+            public_inputs_locations=read_locations(fixed["public_inputs_locations"]),
+            table_ids_column_idxes=tuple(
+                map(Node.integer, fixed["table_ids_column_idxes"].items())
+            ),
+            selectors_placement=_read_tree(fixed["selectors_placement"], 0),
+            setup_merkle_tree_cap=node["setup_merkle_tree_cap"].digests(),
+            **{name: fixed[name].integer() for name in _NUMBERS},
+        )
+
+
+def checked_locations(
+    locations: Iterable[Any], columns: int, rows: int
+) -> tuple[tuple[int, int], ...]:
+    pairs = list(locations)
+    bounded("the number of public inputs", len(pairs), 0, MOST_PUBLIC_INPUTS)
+    return tuple(
+        (
+            bounded("a public input's column", column, 0, columns - 1),
+            bounded("a public input's row", row, 0, rows - 1),
+        )
+        for column, row in pairs
+    )
+
+
+def read_locations(node: Node) -> tuple[tuple[int, int], ...]:
+    pairs = (item.items(2) for item in node.items())
+    return tuple((column.integer(), row.integer()) for column, row in pairs)
+
+
+def _tree_to_json(tree: selectors.Tree) -> dict[str, Any]:
+    if isinstance(tree, GateDescription):
+        return {"GateOnly": {**asdict(tree), "is_lookup": False}}
+    return {"Fork": {"left": _tree_to_json(tree[0]), "right": _tree_to_json(tree[1])}}
+
+
+def _read_tree(node: Node, depth: int) -> selectors.Tree:
+    if "Fork" in node.of(dict):
+        if depth == selectors.MOST_DEPTH:
+            raise ValueError(f"selectors_placement is deeper than the limit of {depth}")
+        return tuple(_read_tree(node["Fork"][side], depth + 1) for side in ("left", "right"))
+    leaf = node["GateOnly"]
+    if leaf["is_lookup"].of(bool):
+        leaf.refuse("is a lookup, but lookups must have columns of their own")
+    index, constants, degree = (leaf[n].integer() for n in ("gate_idx", "num_constants", "degree"))
+    return GateDescription(index, constants, degree, leaf["needs_selector"].of(bool))

@@ -1,0 +1,83 @@
+"""Finds where a witness breaks the circuit. It runs only after a proof has failed its own check."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from boojum_gpu import VEF, ExtensionField
+from boojum_gpu.gates import evaluate_gate
+from boojum_gpu.ops_simple import set_to_zero
+from boojum_gpu.prover._circuit.arrays import cell_values
+from boojum_gpu.prover._circuit.circuit import (
+    Circuit,
+    count_entries,
+    looked_up_entries,
+    lookup_cells,
+)
+from boojum_gpu.prover._errors import WitnessError
+from boojum_gpu.prover._protocol.layout import Layout
+from boojum_gpu.prover._stages.device import new_vector, scalar
+from boojum_gpu.prover._stages.oracle import groups_of
+from boojum_gpu.prover._stages.setup import Fixed
+from boojum_gpu.prover._stages.witness import fill_trace
+from boojum_gpu.prover._verifier.constraints import repetitions
+
+_MOST_SHOWN = 16
+
+
+def find_fault(
+    layout: Layout, fixed: Fixed, circuit: Circuit, alpha: ExtensionField
+) -> WitnessError | None:
+    """The one in the earliest row. Any random ``alpha`` keeps a row's terms from cancelling."""
+    faults = [*_broken_gates(layout, fixed, circuit, alpha), *_broken_lookups(circuit)]
+    return min(faults, key=lambda fault: fault.row, default=None)
+
+
+def _broken_gates(
+    layout: Layout, fixed: Fixed, circuit: Circuit, alpha: ExtensionField
+) -> Iterator[WitnessError]:
+    trace = groups_of(layout, "witness", fill_trace(layout, fixed, circuit))
+    columns, sums = (
+        (trace["variables"], trace["witnesses"], fixed.rows["constants"]),
+        new_vector(VEF, layout.rows),
+    )
+    for own, params in layout.gates:
+        set_to_zero(sums)
+        evaluate_gate(params, *columns, scalar(alpha), sums, 0)
+        rows = np.flatnonzero(sums.to_numpy().any(axis=0))
+        if not len(rows):
+            continue
+        cells = {
+            "variables": cell_values(circuit.values, circuit.variables[:, rows[0]]).tolist(),
+            "witnesses": cell_values(circuit.values, circuit.witnesses[:, rows[0]]).tolist(),
+            "constants": circuit.constants[:, rows[0]].tolist(),
+        }
+        number = next(r for r, terms in enumerate(repetitions(params, cells)) if any(terms))
+        width = params.repetition_variables_offset
+        first = params.initial_variables_offset + number * width
+        values = cells["variables"][first : first + width]
+        detail = f"its variables from column {first} on are {_shown(values)}"
+        yield WitnessError(int(rows[0]), own.name, detail + _others(len(rows)))
+
+
+def _broken_lookups(circuit: Circuit) -> Iterator[WitnessError]:
+    found = looked_up_entries(circuit)
+    if len(rows := np.flatnonzero((found < 0).any(axis=0))):
+        row, number = int(rows[0]), int(found[:, rows[0]].argmin())
+        entry = cell_values(circuit.values, lookup_cells(circuit)[number, :, row]).tolist()
+        detail = f"table {circuit.constants[-1, row]} has no entry {_shown(entry)}"
+        yield WitnessError(row, "lookup", detail + _others(len(rows)))
+        return
+    counts = count_entries(found, len(circuit.multiplicities))
+    for row in np.flatnonzero(counts != circuit.multiplicities)[:1].tolist():
+        given = circuit.multiplicities[row]
+        detail = f"that entry is looked up {counts[row]} times, but has the multiplicity {given}"
+        yield WitnessError(row, "lookup", detail)
+
+
+def _shown(values: list[int]) -> str:
+    return f"({', '.join(map(str, values[:_MOST_SHOWN]))}{', ...' * (len(values) > _MOST_SHOWN)})"
+
+
+def _others(rows: int) -> str:
+    return f" (this is the first of {rows} such rows)" if rows > 1 else ""

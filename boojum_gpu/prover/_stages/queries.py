@@ -1,0 +1,41 @@
+"""The proof of work, and the openings at the indexes that follow from it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from boojum_gpu.blake2s import blake2s_pow
+from boojum_gpu.commitment import Commitment
+from boojum_gpu.prover._protocol.layout import Layout
+from boojum_gpu.prover._protocol.proof import Query
+from boojum_gpu.prover._protocol.transcript import Transcript
+from boojum_gpu.prover._stages.device import new_vector, upload
+from boojum_gpu.prover._stages.oracle import Oracle
+from cudart_py import u8, u64
+
+
+def find_nonce(transcript: Transcript, bits: int) -> int:
+    """It makes each try at better query indexes cost 2^bits hashes."""
+    if not bits:
+        return 0
+    seed, result = (
+        upload(u8, np.frombuffer(transcript.seed_of_work(), np.uint8)),
+        new_vector(u64, 1),
+    )
+    blake2s_pow(seed, bits, 2**64 - 1, result)
+    transcript.put_nonce(nonce := int(result.to_numpy()[0]))
+    return nonce
+
+
+def answer_queries(
+    layout: Layout, oracles: Sequence[Oracle], layers: Sequence[Commitment], indexes: list[int]
+) -> list[Query]:
+    """``oracles`` are in the order of a ``Query``."""
+    leaves, folded = [oracle.commitment.open(indexes) for oracle in oracles], []
+    for layer, step in zip(layers, layout.fri_steps, strict=True):
+        indexes = [index >> step for index in indexes]
+        folded.append(layer.open(indexes))
+    return [
+        Query(witness, stage_2, quotient, setup, fri)
+        for witness, stage_2, quotient, setup, *fri in zip(*leaves, *folded, strict=True)
+    ]

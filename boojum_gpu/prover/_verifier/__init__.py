@@ -1,0 +1,1 @@
+"""The verifier. It computes in Python integers, and needs no back end."""

@@ -1,0 +1,135 @@
+"""Circuits for the tests and the benchmark. Their values come from the references in integers."""
+
+import hashlib
+import json
+import random
+
+import numpy as np
+
+from boojum_gpu.prover import CircuitBuilder, Geometry, ProofConfig, prove, setup
+from boojum_gpu.prover._protocol.gate_set import repeat
+from tests.reference import P
+
+QUICK = ProofConfig(fri_lde_factor=4, merkle_tree_cap_size=4, security_level=6)
+SCHEDULER = "constants_allocator poseidon2_flattened zero_check fma fma_ext uintx_add selection"
+SCHEDULER = [*SCHEDULER.split(), "parallel_selection:4", "reduction:4"]
+
+# For each gate the cell that each term is solved for, counting variables and then witnesses.
+SOLVED_FOR = {
+    "boolean": [],
+    "boolean:10": [],
+    "conditional_swap:1": [3, 4],
+    "conditional_swap:4": [3, 4, 7, 8, 11, 12, 15, 16],
+    "constants_allocator": [0],
+    "dot_product:4": [8],
+    "fma": [3],
+    "fma_ext": [6, 7],
+    "nonlinearity:7": [1],
+    "parallel_selection:4": [3, 6, 9, 12],
+    "poseidon2_external_matrix": range(12, 24),
+    "poseidon2_flattened": None,  # depends on the geometry
+    "poseidon2_inner_matrix": range(12, 24),
+    "quadratic_combination:4": [7],
+    "reduction:3": [3],
+    "reduction:4": [4],
+    "reduction_by_powers:4": [4],
+    "selection": [3],
+    "u32_add": [3],
+    "u32_sub": [3],
+    "u32_tri_add": [12],
+    "u8x4_fma": [16, 20],
+    "uintx_add": [3],
+    "zero_check": [2],
+    "zero_check_witness": [2],
+}
+GIVEN = {"boolean": {0: 1}, "zero_check": {1: 0}, "zero_check_witness": {1: 0}}
+GIVEN |= {name: {4: 1} for name in ("u32_add", "u32_sub", "uintx_add")}
+
+
+def instance(name, geometry, seed):
+    """Random variables, witnesses and constants that satisfy the gate."""
+    gate, numbers = repeat(name, geometry).gate, random.Random(f"{name} {seed}")
+    split, width = gate.variables, gate.variables + gate.witnesses
+    cells, constants = ([numbers.randrange(P) for _ in range(n)] for n in (width, gate.constants))
+    for cell, value in GIVEN.get(name.partition(":")[0], {}).items():
+        cells[cell] = value
+    unknowns = SOLVED_FOR[name]
+    if unknowns is None:
+        unknowns = [*range(split, width), *range(24, split), *range(12, 24)]
+
+    def term(number, cell, value):
+        cells[cell] = value
+        return int(gate.evaluate(cells[:split], cells[split:], constants)[number])
+
+    for number, cell in enumerate(unknowns):
+        at_0, at_1 = term(number, cell, 0), term(number, cell, 1)
+        cells[cell] = at_0 * pow(at_0 - at_1, -1, P) % P
+    return cells[:split], cells[split:], constants
+
+
+def add_gate(builder, name, geometry, count, seed=0, uses=1):
+    """``count`` instances. Each ``uses`` of them in a row have the same variables."""
+    variables, witnesses, constants = instance(name, geometry, seed)
+    made = builder.variables(np.tile(np.array(variables, np.uint64), (-(-count // uses), 1)))
+    places = np.arange(count) // uses
+    builder.gate(name, (made[places, j] for j in range(len(variables))), witnesses, constants)
+    return made
+
+
+def add_lookups(builder, count, bits=2):
+    a, b = np.divmod(np.arange(4**bits), 2**bits)
+    table = np.stack([a, b, a ^ b], axis=1)
+    entries = builder.variables(table[np.arange(count) ** 2 % len(table)])
+    builder.lookup(builder.table(table), *(entries[:, j] for j in range(3)))
+    return entries
+
+
+def with_gates(names, geometry, boolean_columns=0):
+    """Of each gate, one instance more than a row holds, and one with other constants."""
+    builder = CircuitBuilder(geometry, boolean_columns)
+    for name in names:
+        made = add_gate(builder, name, geometry, repeat(name, geometry).repetitions + 1, uses=2)
+        add_gate(builder, name, geometry, 1, seed=1)
+    builder.public_inputs(made[0, :3])
+    if geometry.num_lookups:
+        add_lookups(builder, 11)
+        builder.lookup(builder.table([[5], [P - 1]]), builder.variables([P - 1, 5, 5]))
+    if boolean_columns:
+        builder.booleans([1, 0, 1, 1, 0])
+    return builder.build()
+
+
+def small():
+    """Every kind of column, in 32 rows."""
+    geometry = Geometry(9, 2, 4, 8, num_lookups=2, lookup_width=3)
+    return with_gates(["constants_allocator", "zero_check_witness", "fma"], geometry, 1)
+
+
+def every_gate():
+    # Rust has one type for both zero checks, and so allows one of them.
+    names = [name for name in SOLVED_FOR if name != "zero_check"]
+    return with_gates(names, Geometry(60, 70, 4, 8, num_lookups=1, lookup_width=3), 2)
+
+
+def like_the_scheduler(rows):
+    """The columns and gates of zkSync's scheduler circuit, with 3 cells for each variable."""
+    geometry = Geometry(130, 0, 4, 8, num_lookups=4, lookup_width=3)
+    builder = CircuitBuilder(geometry, boolean_columns=1)
+    for name in SCHEDULER:
+        count = (rows - 2) // len(SCHEDULER) * repeat(name, geometry).repetitions
+        made = add_gate(builder, name, geometry, count, uses=3)
+    builder.public_inputs(made[0, :4])
+    add_lookups(builder, 3 * rows, bits=min(8, rows.bit_length() // 2 - 1))
+    builder.booleans(np.arange(rows) % 3 // 2)
+    return builder.build(rows)
+
+
+def proved(circuit, config=QUICK):
+    """The first three arguments of ``verify``."""
+    fixed = setup(circuit, config)
+    return prove(circuit, fixed), fixed.vk, fixed.gates
+
+
+def digest(value):
+    """Of parsed JSON, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,236 @@
+import gc
+import pickle
+
+import numpy as np
+import pytest
+
+from boojum_gpu.gates import Gate
+from boojum_gpu.prover import (
+    Circuit,
+    CircuitBuilder,
+    GateSet,
+    Geometry,
+    ProofConfig,
+    VerificationError,
+    WitnessError,
+    prove,
+    setup,
+    verify,
+)
+from boojum_gpu.prover._protocol.layout import Layout
+from boojum_gpu.prover._stages import memory
+from cudart_py import (
+    CudaErrorCode,
+    CudaMemPoolAttribute,
+    device_synchronize,
+    get_scratch_mem_pool,
+)
+from tests.boojum_gpu.prover import circuits
+from tests.boojum_gpu.prover.circuits import QUICK, proved
+from tests.reference import P
+from tests.support import raises_code
+
+
+def squares(values, geometry=Geometry(8)):  # noqa: B008
+    builder = CircuitBuilder(geometry)
+    x = builder.variables(values)
+    y = builder.fma(x, x, x, linear=0)
+    builder.public_inputs(y[:2])
+    return builder, x, y
+
+
+@pytest.mark.sanitize
+def test_every_kind_of_column(files):
+    verify(*files, 6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "lde_factor", "cap_size", "level", "pow_bits"),
+    [
+        (16, 2, 16, 3, 0),
+        (16, 64, 2, 7, 0),
+        (32, 8, 1, 14, 5),
+        (256, 2, 64, 9, 6),
+        (16, 32, 256, 1, 0),
+    ],
+)
+def test_configurations(rows, lde_factor, cap_size, level, pow_bits):
+    circuit = squares([3, P - 2, 2**64 - 1])[0].build(rows)
+    proof, vk, gates = proved(circuit, ProofConfig(lde_factor, cap_size, level, pow_bits))
+    verify(proof, vk, gates, level)
+    assert proof.public_inputs.tolist() == [9, 4]
+    wrong = {
+        **proof.to_json(),
+        "pow_challenge": proof.pow_challenge - 1 if proof.pow_challenge else 1,
+    }
+    with pytest.raises(VerificationError, match="proof of work"):
+        verify(wrong, vk, gates, level)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 4, 5])
+def test_few_columns_and_no_public_input(columns):
+    builder = CircuitBuilder(Geometry(columns, 0, 0))
+    builder.booleans([1, 0, 1])
+    verify(*proved(builder.build()), 6)
+
+
+def test_an_empty_circuit():
+    verify(*proved(CircuitBuilder(Geometry(2)).build()), 6)
+
+
+def test_one_gate_without_a_selector_and_a_quotient_of_one_part():
+    circuit = Circuit(
+        geometry=Geometry(2, 0, 0),
+        gates=GateSet(["boolean"]),
+        selectors=0,
+        variables=np.arange(16).reshape(2, 8) % 3,
+        constants=np.zeros((0, 8), int),
+        values=[1, 0, 1],
+    )
+    proof, vk, gates = proved(circuit)
+    verify(proof, vk, gates, 6)
+    assert vk.quotient_degree == 1
+
+
+def test_public_inputs_in_several_rows_and_out_of_order():
+    built = squares(range(20))[0].build()
+    parts = {
+        name: getattr(built, name)
+        for name in ["geometry", "gates", "selectors", "variables", "constants", "values"]
+    }
+    circuit = Circuit(**parts, public_inputs=[(3, 2), (7, 1), (7, 2), (0, 15), (3, 2)])
+    proof, vk, gates = proved(circuit)
+    verify(proof, vk, gates, 6)
+    assert proof.public_inputs.tolist() == [16, 9, 25, 0, 16]
+
+
+def test_a_gate_of_ones_own():
+    def cube_root(v, w, c):
+        return [w[0] ** 3 + c[0] - v[0], w[0] * w[0] - v[1]]
+
+    gate, builder = (
+        Gate.register('*/ cube "root"\n', cube_root, 2, 1, 1),
+        CircuitBuilder(Geometry(7, 2)),
+    )
+    roots, offsets = np.arange(5), np.array([4, 9, 4, 4, 9])
+    builder.gate(gate, builder.variables([roots**3 + offsets, roots**2]), [roots], [offsets])
+    proof, vk, gates = proved(builder.build())
+    verify(proof, vk, gates.to_json(), 6)
+    Gate.register(gate.name, lambda v, w, c: cube_root(v, w, c)[::-1], 2, 1, 1)
+    with pytest.raises(VerificationError, match="constraints"):
+        verify(proof, vk, gates, 6)
+
+
+def test_one_setup_serves_other_witnesses_with_or_without_its_cosets():
+    first, second = (squares(values)[0].build() for values in ([2, 3, 4], [5, 6, 7]))
+    kept, recomputed = (setup(first, QUICK, keep_cosets=keep) for keep in (True, False))
+    expected = proved(second)[0].to_json()
+    assert expected["public_inputs"] == [25, 36]
+    assert prove(second, kept).to_json() == expected
+    assert prove(first.with_witness(second.values), recomputed).to_json() == expected
+    with pytest.raises(ValueError, match="setup is of another circuit"):
+        prove(squares([2, 3, 4, 5])[0].build(), kept)
+
+
+def test_the_stages_are_announced():
+    circuit, names = squares([1, 2])[0].build(), []
+    prove(circuit, setup(circuit, QUICK), on_stage=names.append)
+    assert (names[0], names[-1], len(set(names))) == ("witness", "queries", 7)
+
+
+def fault(circuit):
+    with pytest.raises(WitnessError) as caught:
+        proved(circuit)
+    return pickle.loads(pickle.dumps(caught.value))
+
+
+def with_value(circuit, column, row, value, kind="variables", multiplicities=None):
+    values = circuit.values.copy()
+    values[getattr(circuit, kind)[column, row]] = value
+    return circuit.with_witness(values, multiplicities)
+
+
+def test_a_broken_gate_is_named_with_its_row():
+    error = fault(with_value(squares(range(20))[0].build(), 7, 6, 170))
+    assert (error.row, error.gate) == (6, "fma")
+    assert str(error) == (
+        "the witness breaks fma in row 6: its variables from column 4 on are (13, 13, 13, 170)"
+    )
+
+
+def test_faults_that_would_cancel_in_a_sum_over_the_rows():
+    builder = CircuitBuilder(Geometry(1))
+    builder.booleans([2, *[0] * 7, 2])
+    assert "boolean in row 0" in str(error := fault(builder.build()))
+    assert "first of 2 such rows" in str(error)
+
+
+def test_other_faults():
+    circuit = circuits.small()
+    assert fault(with_value(circuit, 0, 3, 5, "witnesses")).gate == "zero_check_witness"
+    assert str(fault(with_value(circuit, 15, 3, 2))).startswith(
+        "the witness breaks boolean_columns in row 3"
+    )
+    for multiplicities in None, circuit.multiplicities:
+        error = fault(with_value(circuit, 14, 2, 77, multiplicities=multiplicities))
+        assert str(error) == "the witness breaks lookup in row 2: table 1 has no entry (2, 1, 77)"
+    counts = circuit.multiplicities.copy()
+    counts[3] = 9
+    assert "row 3: that entry is looked up 0 times, but has the multiplicity 9" in str(
+        fault(circuit.with_witness(circuit.values, counts))
+    )
+
+
+def test_an_entry_of_another_table_is_no_entry():
+    builder = CircuitBuilder(Geometry(4, num_lookups=1, lookup_width=1))
+    builder.table([[1]])
+    builder.lookup(builder.table([[2]]), builder.variables([2, 1]))
+    assert "row 1: table 2 has no entry (1)" in str(fault(builder.build()))
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"fri_lde_factor": 1}, "fri_lde_factor is 1"),
+        ({"fri_lde_factor": 6}, "must be a power of two"),
+        ({"fri_lde_factor": 2**26}, "it must be from 2 to 33554432"),
+        ({"merkle_tree_cap_size": 32}, "the cap's size is 32; it must be from 1 to 16"),
+        ({"security_level": 0}, "security_level is 0"),
+        ({"security_level": 257}, "security_level is 257"),
+        ({"pow_bits": 33}, "pow_bits is 33"),
+        ({"security_level": 8, "pow_bits": 8}, "must be below security_level"),
+        ({"fri_lde_factor": 8, "pow_bits": 20}, "pow_bits is 20, but 19 gives"),
+    ],
+)
+def test_bad_configurations(config, message):
+    with pytest.raises(ValueError, match=message):
+        setup(squares([1, 2])[0].build(), ProofConfig(**config))
+
+
+def test_a_circuit_that_does_not_fit_is_refused_with_its_bytes(monkeypatch):
+    circuit = squares([1, 2], Geometry(600))[0].build()
+    with raises_code(CudaErrorCode.ErrorMemoryAllocation, r"a proof need [\d,]{17} bytes"):
+        setup(circuit, ProofConfig(2**25))
+    circuit = squares([1, 2])[0].build()
+    fixed = setup(circuit, QUICK)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 1000)
+    with raises_code(CudaErrorCode.ErrorMemoryAllocation, "and 1,000 are free"):
+        prove(circuit, fixed, on_stage=pytest.fail)
+
+
+@pytest.mark.parametrize(("keeps", "lde_factor"), [(True, 2), (False, 2), (False, 16)])
+def test_the_estimate_of_memory_is_a_close_bound(keeps, lde_factor, monkeypatch):
+    monkeypatch.setattr(memory, "_SMALL_THINGS", 2**15)
+    geometry, pool = Geometry(16, num_lookups=2, lookup_width=3), get_scratch_mem_pool()
+    builder = squares(range(100), geometry)[0]
+    circuits.add_lookups(builder, 50)
+    circuit = builder.build(2**8)
+    gc.collect()
+    device_synchronize()
+    pool.set_attribute(CudaMemPoolAttribute.AttrUsedMemHigh, 0)
+    before = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent)
+    fixed = setup(circuit, ProofConfig(lde_factor, 4, 4), keep_cosets=keeps)
+    prove(circuit, fixed)
+    peak = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemHigh) - before
+    estimate = memory.total_bytes(Layout(fixed.vk, fixed.gates), len(circuit.values), keeps)
+    assert peak <= estimate < 1.25 * peak

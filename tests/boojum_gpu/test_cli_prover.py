@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from boojum_gpu.cli import main
+from tests.boojum_gpu.prover import circuits
+from tests.support import run_python
+
+QUICK = "--security-level", "6", "--lde-factor", "4"
+NAMES = ["gates.json", "proof.json", "vk.json"]
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *args: (main(args), *capsys.readouterr())
+
+
+def verifying(folder="out"):
+    return "verify", f"{folder}/proof.json", f"{folder}/vk.json", "--gates", f"{folder}/gates.json"
+
+
+def test_the_example_is_proved_and_then_verified_without_a_back_end(run, tmp_path):
+    status, out, err = run("prove", "--out", "new/my out")
+    assert (status, err) == (0, "")
+    assert all(f"  {stage}  " in out for stage in ("setup", "witness", "quotient", "FRI"))
+    assert sorted(path.name for path in (tmp_path / "new/my out").iterdir()) == NAMES
+    done = run_python("-m", "boojum_gpu", *verifying("new/my out"), CUDART_PY_BACKEND="none")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "valid, at security level 100" in done.stdout
+
+
+def test_the_statuses_of_verify(run, tmp_path):
+    circuits.small().save("c.npz")
+    assert run("prove", "c.npz", "--out", "out", *QUICK)[0] == 0
+    path = tmp_path / "out/proof.json"
+    proof = json.loads(path.read_text())
+    assert run(*verifying())[::2] == (
+        1,
+        "boojum-gpu: the proof is invalid: the check of security level failed: the proof has 6"
+        " bits, and 100 are required\n",
+    )
+    for value, status, message in (
+        ({"Wrapper": proof}, 0, ""),
+        ({**proof, "queries_per_fri_repetition": []}, 1, "number of queries"),
+        ({**proof, "witness_oracle_cap": proof["witness_oracle_cap"][1:]}, 1, "sizes"),
+        ({**proof, "witness_oracle_cap": 5}, 2, "proof.json: witness_oracle_cap must be a list"),
+    ):
+        path.write_text(json.dumps(value))
+        result = run(*verifying(), "--security-level", "6")
+        assert result[0] == status
+        assert message in result[2]
+    path.unlink()
+    assert run(*verifying())[0] == 2
+
+
+def test_a_real_proof(run, real_data):
+    stem = str(real_data / "proofs/compression_2")
+    files = f"{stem}_proof.json", f"{stem}_vk.json", "--gates", f"{stem}.expected.json"
+    assert run("verify", *files, "--security-level", "80")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["wrong.npz", "--out", "out", *QUICK], "breaks constants_allocator in row 0"),
+        (["out/proof.json", "--out", "out"], "no .npz file"),
+        (["missing.npz", "--out", "out"], "missing.npz"),
+        (["--out", "wrong.npz/x"], "wrong.npz is no folder"),
+        (["--out", "out", "--lde-factor", "3"], "power of two"),
+    ],
+)
+def test_bad_input_overwrites_nothing(args, message, run, tmp_path):
+    circuit = circuits.small()
+    circuit.with_witness([7, *circuit.values[1:]]).save("wrong.npz")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/proof.json").write_text("old")
+    status, _, err = run("prove", *args)
+    assert (status, err.count("\n")) == (2, 1)
+    assert message in err
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["old"]
