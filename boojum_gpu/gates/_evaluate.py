@@ -1,32 +1,17 @@
-"""Checks and launches the gates' kernels."""
+"""Checks a call that evaluates gates."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 
-from boojum_gpu._field import BF, VEF, ExtensionField
-from boojum_gpu._kernels import Kernel, blocks_for
+from boojum_gpu._field import BF, VEF
 from boojum_gpu._operands import Matrix, MatrixChunk, Vector, matrix_chunk, require_disjoint, vector
-from boojum_gpu._scratch import pooled
-from boojum_gpu.gates._gate import BUILT_IN, GATES, Gate
-from cudart_py import StreamLike, ptr, u32, u64
+from boojum_gpu.gates._gate import GATES, Gate
+from boojum_gpu.gates._launch import Placed, launch_gates
+from cudart_py import StreamLike
 from cudart_py._checks import U32_MAX, instance, integer
 
-_THREADS = 128  # ROW_THREADS in prover/rows.cuh
 _MOST_SELECTORS = 32
-_CHALLENGE_POWERS = Kernel(
-    "prover/gates.cu",
-    "challenge_powers",
-    (ptr(VEF, const=True), u64, u32, u64, ptr(ExtensionField)),
-)
-_EVALUATE_GATE = Kernel(
-    "prover/gates.cu",
-    "evaluate_gate<Terms>",
-    (
-        *(u64, u64, *[ptr(BF, const=True), u64, u32] * 3, u32, u32, u32),
-        *(ptr(ExtensionField, const=True), u64, u32, ptr(BF), u64),
-    ),
-    sources=lambda: {gate._program.source for gate in BUILT_IN},
-)
 
 
 @dataclass(frozen=True)
@@ -99,7 +84,10 @@ def evaluate_gates(
     challenges_power_offset: int,
     stream: StreamLike = None,
 ) -> int:
-    """As ``evaluate_gate`` for each in turn, with the offset that the one before returns."""
+    """As ``evaluate_gate`` for each in turn, with the offset that the one before returns.
+
+    From 2^16 rows on, small gates share a kernel, which is compiled once for each list of gates.
+    """
     alphas, target = (
         vector("challenges", challenges, VEF),
         matrix_chunk("quotient_polys", quotient_polys, VEF),
@@ -120,30 +108,20 @@ def evaluate_gates(
     first = integer("challenges_power_offset", challenges_power_offset, 0, U32_MAX)
     terms = sum(params.repetitions_count * gate.terms for params, gate in placed)
     end = integer("challenges_power_offset plus the number of terms", first + terms, 0, U32_MAX)
-    if not terms * target.rows * target.cols:
-        return end
-
-    placed = [(params, gate) for params, gate in placed if params.repetitions_count * gate.terms]
-    kernels = [_EVALUATE_GATE(source=gate._program.source) for _, gate in placed]
-    for kernel in kernels:
-        kernel.as_ptr()  # compiles, so that a failure leaves the quotient untouched
-    count = len(alphas) * terms
-    weights = pooled(count * ExtensionField.itemsize, stream).transmute(ExtensionField)
-    args = alphas, len(alphas), first, terms, weights
-    _CHALLENGE_POWERS().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
-    pointers = [matrix.pointer() if matrix.slice else None for matrix in inputs.values()]
-    for (params, gate), kernel in zip(placed, kernels, strict=True):
-        kinds = zip(pointers, params._placement(), strict=True)
-        kernel.launch_1d(
-            blocks_for(target.rows, _THREADS) * target.cols,
-            _THREADS,
-            stream,
-            *(target.rows, stride, *(part for start, place in kinds for part in (start, *place))),
-            *(params.selector_mask, params.selector_count, params.repetitions_count),
-            *(weights, terms, target.cols, target.pointer(), target.stride),
-        )
-        weights = weights[params.repetitions_count * gate.terms :]
+    if terms * target.rows * target.cols:
+        pointers = [matrix.pointer() if matrix.slice else None for matrix in inputs.values()]
+        launch_gates([*_placements(placed)], pointers, stride, alphas, first, terms, target, stream)
     return end
+
+
+def _placements(placed: list[tuple[GateEvaluationParams, Gate]]) -> Iterator[Placed]:
+    first_weight = 0
+    for params, gate in placed:
+        if terms := params.repetitions_count * gate.terms:
+            selector = params.selector_mask, params.selector_count
+            columns = itertools.chain(*params._placement())
+            yield Placed(gate, (*columns, *selector, params.repetitions_count, first_weight))
+            first_weight += terms
 
 
 def _checked_inputs(given: dict[str, MatrixChunk], target: Matrix) -> tuple[dict[str, Matrix], int]:

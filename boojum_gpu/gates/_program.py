@@ -35,7 +35,7 @@ class Program:
         body = _Body(subroutines)
         statements = body.write(terms, "sum.add(weights[{}], {});")
         unrolled = max(1, min(_OPERATIONS_PER_LOOP // max(body.operations, 1), 8))
-        self.reads = body.reads
+        self.reads, self.operations = body.reads, body.operations
         self.source = f"""{"".join(text for _, text in subroutines.values())}struct Terms {{
   static constexpr int COUNT = {len(terms)}, UNROLLED = {unrolled};
   DEVICE_FN static void add(ExtensionSum& sum, const EF* weights, u64 row, Columns<const BF> v,

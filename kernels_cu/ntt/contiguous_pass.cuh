@@ -53,18 +53,15 @@ struct SmallColumns {
   static constexpr bool IS_SMALL = true;
   int log_n;
   BF* first_column;
-  u64 stride, columns;
+  u64 gap;   // between the end of a column and the next
+  u32 size;  // of the columns that there are
 
-  DEVICE_FN BF* find(u32 place) const {
-    const u32 column = place >> log_n, row = place - (column << log_n);
-    return column < columns ? first_column + column * stride + row : nullptr;
-  }
+  DEVICE_FN BF& at(u32 place) const { return first_column[place + (place >> log_n) * gap]; }
   DEVICE_FN BF load(u32 base, u32 step) const {
-    const BF* address = find(base + step);
-    return address ? *address : BF{0};
+    return base + step < size ? at(base + step) : BF{0};
   }
   DEVICE_FN void store(u32 base, u32 step, BF value, bool) const {
-    if (BF* address = find(base + step)) *address = value;
+    if (base + step < size) at(base + step) = value;
   }
 };
 

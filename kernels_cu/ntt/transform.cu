@@ -43,7 +43,8 @@ NTT_KERNEL transform_tiles(NTT_PARAMS) {
   auto tile_in = [&](BF* matrix, u64 stride) {
     if constexpr (IS_SMALL) {
       const u64 first = (u64)blockIdx.x << (TILE_BITS - log_n);
-      return SmallColumns{(int)log_n, matrix + first * stride, stride, columns - first};
+      const u32 size = min((columns - first) << log_n, (u64)TILE);
+      return SmallColumns{(int)log_n, matrix + first * stride, stride - (1u << log_n), size};
     } else {
       return WholeTile{matrix + blockIdx.x * stride};
     }

@@ -1,4 +1,4 @@
-// The frame of every gate's kernel. boojum_gpu.gates generates the struct of its terms, whose
+// The frame of the gates' kernels. boojum_gpu.gates generates a struct for each gate's terms, whose
 // add(sum, weights, row, v, w, c) adds weights[t] * term t of one repetition.
 #include "prover/rows.cuh"
 
@@ -14,33 +14,81 @@ struct Values {
   BF of[COUNT];
 };
 
-// The columns of one kind: where the first repetition starts, and how far each advances.
-#define KIND(name) In<BF> name, u64 name##_first, u32 name##_step
-#define COLUMNS_OF(name) columns(name, stride).from(name##_first + (u64)j * name##_step)
+// Where a gate lies, for the variables, the witnesses and the constants in turn: the column that
+// its first repetition starts at, and how far each advances.
+struct Placement {
+  struct {
+    u64 first, step;
+  } kinds[3];
+  u64 selector_mask, selector_count, repetitions, first_weight;
+};
 
-// One thread for each row and challenge. Neighbouring blocks take the same rows, and share them in
-// L2. 128 registers hold the largest gate's state.
-template <class Terms>
-__global__ void __launch_bounds__(ROW_THREADS, 4)
-    evaluate_gate(u64 rows, u64 stride, KIND(variables), KIND(witnesses), KIND(constants),
-                  u32 selector_mask, u32 selector_count, u32 repetitions, In<EF> weights,
-                  u64 weights_stride, u32 challenges, VEF* quotients, u64 quotients_stride) {
-  const u32 m = blockIdx.x % challenges;
-  const u64 row = (u64)(blockIdx.x / challenges) * ROW_THREADS + threadIdx.x;
-  if (row >= rows) return;
-  weights += m * weights_stride;
+constexpr int MOST_GATES = 12;  // in one launch
+struct Placements {
+  Placement of[MOST_GATES];
+};
 
+// The selector times the weighted terms of part `part` of the repetitions.
+template <int PARTS, class Terms>
+DEVICE_FN EF share_of_gate(const Placement& place, u32 part, const Columns<const BF> (&inputs)[3],
+                           u64 row, const EF* weights) {
+  const u32 first = place.repetitions * part / PARTS, end = place.repetitions * (part + 1) / PARTS;
+  if (first == end) return {};
+  weights += place.first_weight + (u64)first * Terms::COUNT;
   ExtensionSum sum({});
-  _Pragma("unroll Terms::UNROLLED") for (u32 j = 0; j < repetitions; j++, weights += Terms::COUNT) {
-    Terms::add(sum, weights, row, COLUMNS_OF(variables), COLUMNS_OF(witnesses),
-               COLUMNS_OF(constants));
+  _Pragma("unroll Terms::UNROLLED") for (u32 j = first; j < end; j++, weights += Terms::COUNT) {
+    auto own = [&](int kind) {
+      return inputs[kind].from(place.kinds[kind].first + (u64)j * (u32)place.kinds[kind].step);
+    };
+    Terms::add(sum, weights, row, own(0), own(1), own(2));
   }
 
   BF selector = {1};
-  UNROLL_BY_4 for (u32 k = 0; k < selector_count; k++) {
-    const BF bit = columns(constants, stride).get(row, k);
-    selector = selector * (selector_mask >> k & 1 ? bit : BF{1} - bit);
+  UNROLL_BY_4 for (u32 k = 0; k < (u32)place.selector_count; k++) {
+    const BF bit = inputs[2].get(row, k);
+    selector = selector * ((u32)place.selector_mask >> k & 1 ? bit : BF{1} - bit);
   }
-  VEF* const quotient = columns(quotients, quotients_stride).from(m).start;
-  add_to(quotient, quotients_stride, row, sum.value_of_base_products() * selector);
+  return sum.value_of_base_products() * selector;
+}
+
+template <int PARTS_, class... Terms>
+struct List {
+  static constexpr int PARTS = PARTS_;
+
+  DEVICE_FN static EF share(const Placement* place, u32 part, const Columns<const BF> (&inputs)[3],
+                            u64 row, const EF* weights) {
+    EF total = {};
+    ((total = total + share_of_gate<PARTS, Terms>(*place++, part, inputs, row, weights)), ...);
+    return total;
+  }
+};
+
+// PARTS threads, in different warps, for each row and challenge. Each takes the same part of every
+// gate's repetitions, and so reads about the same columns again and again. With enough parts those
+// stay in L1, and several gates cost one trip through memory.
+//
+// Neighbouring blocks take the same rows for other challenges, and share them in L2. 128 registers
+// hold the largest gate's state.
+template <class Gates>
+__global__ void __launch_bounds__(ROW_THREADS, 4)
+    evaluate_gates(u64 rows, u64 stride, In<BF> variables, In<BF> witnesses, In<BF> constants,
+                   const Placements places, In<EF> weights, u64 weights_stride, u32 challenges,
+                   VEF* quotients, u64 quotients_stride) {
+  constexpr u32 PARTS = Gates::PARTS, ROWS = ROW_THREADS / PARTS;
+  const u32 m = blockIdx.x % challenges, part = PARTS > 1 ? threadIdx.x / ROWS : 0;
+  const u64 row = (u64)(blockIdx.x / challenges) * ROWS + threadIdx.x % ROWS;
+  const Columns<const BF> inputs[] = {
+      {variables, stride}, {witnesses, stride}, {constants, stride}};
+  weights += m * weights_stride;
+
+  EF total = row < rows ? Gates::share(places.of, part, inputs, row, weights) : EF{};
+  if constexpr (PARTS > 1) {
+    __shared__ EF shares[ROW_THREADS];
+    shares[threadIdx.x] = total;
+    __syncthreads();
+    if (part) return;
+    UNROLL for (u32 p = 1; p < PARTS; p++) total = total + shares[p * ROWS + threadIdx.x];
+  }
+  if (row < rows)
+    add_to(columns(quotients, quotients_stride).from(m).start, quotients_stride, row, total);
 }

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from boojum_gpu import BF, VEF, DeviceMatrix, DeviceMatrixChunk, ExtensionField
-from boojum_gpu.gates import Gate, evaluate_gate, evaluate_gates, find_gate_id_by_name
+from boojum_gpu.gates import Gate, _launch, evaluate_gate, evaluate_gates, find_gate_id_by_name
 from boojum_gpu.gates import GateEvaluationParams as Params
 from cudart_py import CudaGraph, DeviceSlice
 from tests.boojum_gpu.gates import reference
@@ -68,7 +68,9 @@ def test_the_bounds_hold_for_the_extreme_words(id, rng):
 
 
 @pytest.mark.parametrize(("rows", "challenges"), [(1, 1), (129, 1), (3, 40)])
-def test_a_circuit_with_any_rows_and_challenges(rows, challenges, words):
+@pytest.mark.parametrize("joined_from", [0, 2**16])
+def test_a_circuit_with_any_rows_and_challenges(rows, challenges, joined_from, words, monkeypatch):
+    monkeypatch.setattr(_launch, "_FEWEST_ROWS_TO_JOIN", joined_from)
     circuit = [
         Params(4, 0b11, 2, 4, 0, 0, 0, 1, 0, 1),
         Params(19, 0, 0, 0, 99, 0, 0, 4, 0, 0),
@@ -77,6 +79,16 @@ def test_a_circuit_with_any_rows_and_challenges(rows, challenges, words):
         Params(0, 0, 0, 2, 11, 0, 0, 0, 0, 0),
     ]
     check(list(map(built_in, circuit)), (12, 2, 32), rows, challenges, words, offset=2**32 - 14)
+
+
+@pytest.mark.sanitize
+def test_more_small_gates_than_one_kernel_takes_and_a_large_one(words, monkeypatch):
+    monkeypatch.setattr(_launch, "_FEWEST_ROWS_TO_JOIN", 0)
+    ids = [0, 4, 6, 7, 15, 19, 19, 20, 21, 25, 26, 27, 2, 18, 5]
+    circuit = [
+        Params(id, i, 4, 1 if id == 15 else 1 + i % 9, 0, 0, 0, 1, 1, 0) for i, id in enumerate(ids)
+    ]
+    check(list(map(built_in, circuit)), (130, 9, 8), 37, 2, words)
 
 
 def test_rows_whose_selector_is_zero_harm_no_others(rng, stream):

@@ -134,3 +134,19 @@ def test_the_constraints_of_real_proofs_at_z(name, real_data):
         assert selector * total == ExtensionField(*group["sum"]), group["group"]
         checked.add(group["group"])
     assert checked >= set(names) - {"nop"}
+
+
+def test_gates_of_other_sizes():
+    assert g.get_gate_for_type(g.ReductionGate[4]).id == 18
+    gate = g.get_gate_for_type(g.ReductionGate[2])
+    assert gate is g.get_gate_for_type(g.ReductionGate[2])
+    assert gate.evaluate([2, 3, 4], [], [10, 100]) == [316]
+    gate = g.get_gate_for_type(g.Poseidon2FlattenedGate, (60, 70))
+    assert (gate.variables, gate.witnesses, gate.terms) == (60, 70, 118)
+    for args, message in [
+        ((g.ReductionGate[0],), "size is 0"),
+        ((g.Poseidon2FlattenedGate, (60, 60)), "whose sum is 130"),
+        ((g.SimpleNonlinearityGate[5],), "there is no gate"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            g.get_gate_for_type(*args)

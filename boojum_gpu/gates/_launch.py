@@ -1,0 +1,91 @@
+"""Groups gates into kernels, and launches them."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from boojum_gpu._field import BF, VEF, ExtensionField
+from boojum_gpu._kernels import Kernel, blocks_for
+from boojum_gpu._operands import Matrix
+from boojum_gpu._scratch import pooled
+from boojum_gpu.gates._gate import BUILT_IN, Gate
+from cudart_py import DeviceSlice, StreamLike, StridedSlice, ptr, u32, u64
+
+_THREADS, _MOST_GATES, _PLACEMENT_WORDS = 128, 12, 10  # as in gates.cu
+_PARTS = 4
+# Fewer rows stay in L2 from gate to gate, and a larger gate is not bound by memory.
+_FEWEST_ROWS_TO_JOIN, _MOST_OPERATIONS_TO_JOIN = 2**16, 200
+_PLACEMENTS = np.dtype([("words", np.uint64, (_MOST_GATES * _PLACEMENT_WORDS,))])
+
+
+class Placed(NamedTuple):
+    gate: Gate
+    placement: tuple[int, ...]  # the words of that struct in gates.cu
+
+
+@lru_cache(maxsize=256)
+def _source(*gates: Gate) -> str:
+    spaces = (f"namespace gate{i} {{\n{gate._program.source}}}\n" for i, gate in enumerate(gates))
+    arguments = ", ".join(f"gate{i}::Terms" for i in range(len(gates)))
+    return f"{''.join(spaces)}typedef List<{_PARTS if len(gates) > 1 else 1}, {arguments}> Gates;\n"
+
+
+_CHALLENGE_POWERS = Kernel(
+    "prover/gates.cu",
+    "challenge_powers",
+    (ptr(VEF, const=True), u64, u32, u64, ptr(ExtensionField)),
+)
+_EVALUATE_GATES = Kernel(
+    "prover/gates.cu",
+    "evaluate_gates<Gates>",
+    (
+        *(u64, u64, *[ptr(BF, const=True)] * 3, _PLACEMENTS),
+        *(ptr(ExtensionField, const=True), u64, u32, ptr(BF), u64),
+    ),
+    sources=lambda: {*map(_source, BUILT_IN), _source(*BUILT_IN[4:8])},
+)
+
+
+def _groups(gates: Sequence[Placed], rows: int) -> Iterator[Sequence[Placed]]:
+    small = []
+    for own in gates:
+        if (
+            rows >= _FEWEST_ROWS_TO_JOIN
+            and own.gate._program.operations <= _MOST_OPERATIONS_TO_JOIN
+        ):
+            small.append(own)
+        else:
+            yield [own]
+    yield from (small[start : start + _MOST_GATES] for start in range(0, len(small), _MOST_GATES))
+
+
+def launch_gates(
+    gates: Sequence[Placed],
+    inputs: Sequence[StridedSlice | None],
+    stride: int,
+    alphas: DeviceSlice,
+    first_power: int,
+    terms: int,
+    target: Matrix,
+    stream: StreamLike,
+) -> None:
+    groups = [*_groups(gates, target.rows)]
+    kernels = [_EVALUATE_GATES(source=_source(*(own.gate for own in group))) for group in groups]
+    for kernel in kernels:
+        kernel.as_ptr()  # compiles, so that a failure leaves the quotient untouched
+    count = len(alphas) * terms
+    weights = pooled(count * ExtensionField.itemsize, stream).transmute(ExtensionField)
+    args = alphas, len(alphas), first_power, terms, weights
+    _CHALLENGE_POWERS().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
+    for group, kernel in zip(groups, kernels, strict=True):
+        words = np.zeros((_MOST_GATES, _PLACEMENT_WORDS), np.uint64)
+        words[: len(group)] = [own.placement for own in group]
+        kernel.launch_1d(
+            blocks_for(target.rows * (_PARTS if len(group) > 1 else 1), _THREADS) * target.cols,
+            _THREADS,
+            stream,
+            *(target.rows, stride, *inputs, words.ravel().view(_PLACEMENTS)),
+            *(weights, terms, target.cols, target.pointer(), target.stride),
+        )
