@@ -1,5 +1,8 @@
 """Declares the project's kernels, and gives operations the device state that they share."""
 
+import importlib
+import pkgutil
+import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -11,7 +14,7 @@ _T = TypeVar("_T")
 TemplateArguments = tuple[bool | int | str, ...]
 
 # Every kernel that an imported module has declared, for compiling all of them ahead of time.
-ALL_KERNELS: list["Kernel"] = []
+_ALL_KERNELS: list["Kernel"] = []
 
 
 class Kernel:
@@ -34,7 +37,7 @@ class Kernel:
         self.path, self._name, self._param_types = path, name, param_types
         self.instantiations = tuple(instantiations)
         self._functions: dict[tuple[str, TemplateArguments], KernelFunction] = {}
-        ALL_KERNELS.append(self)
+        _ALL_KERNELS.append(self)
 
     def __call__(self, *arguments: bool | int | str, source: str = "") -> KernelFunction:
         """The instantiation with these template arguments, whose types ``source`` may define."""
@@ -59,6 +62,19 @@ def declare_kernel(
     texts = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments]
     module = Module.from_source(f'#include "{path}"\n{source}', name=path, include_dirs=[ROOT])
     return module, module.kernel(f"{name}<{', '.join(texts)}>" if texts else name, *param_types)
+
+
+def shipped_modules() -> list[Module]:
+    """A new module for every instantiation of every kernel in the package."""
+    for found in pkgutil.walk_packages(sys.modules[__package__].__path__, f"{__package__}."):
+        if not found.name.startswith((f"{__package__}.cli", f"{__package__}.__main__")):
+            importlib.import_module(found.name)
+    return [
+        kernel.declare(arguments, source)[0]
+        for kernel in _ALL_KERNELS
+        for arguments in kernel.instantiations
+        for source in kernel.sources()
+    ]
 
 
 def blocks_for(threads: int, threads_per_block: int) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from boojum_gpu._field import P
 from boojum_gpu.cli._trace_file import open_trace, trace_words
 from boojum_gpu.commitment import Commitment, commit, verify_openings
-from boojum_gpu.commitment._commit import Shape, commit_in_stages
+from boojum_gpu.commitment._commit import Shape
 from boojum_gpu.commitment._openings import Words
 from cudart_py import CudaEvent, backend_name, elapsed_time, get_device, get_device_properties
 
@@ -92,17 +92,17 @@ def _commit_timed(
     trace: Words, lde_factor: int, cap_size: int, times: dict[str, float]
 ) -> Commitment:
     """These stages only queue work, so they are timed with events."""
-    ends: dict[str, CudaEvent] = {}
+    starts: dict[str, CudaEvent] = {}
 
     def mark(stage: str) -> None:
-        ends[stage] = CudaEvent.create()
-        ends[stage].record()
+        starts[stage] = CudaEvent.create()
+        starts[stage].record()
 
-    mark("")
-    commitment = commit_in_stages(trace, lde_factor, cap_size, None, mark)
-    for before, stage in itertools.pairwise(ends):
-        ends[stage].synchronize()
-        times[stage] = elapsed_time(ends[before], ends[stage])
+    commitment = commit(trace, lde_factor, cap_size, on_stage=mark)
+    mark("end")
+    starts["end"].synchronize()
+    for stage, after in itertools.pairwise(starts):
+        times[stage] = elapsed_time(starts[stage], starts[after])
     return commitment
 
 

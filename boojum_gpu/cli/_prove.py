@@ -1,12 +1,12 @@
 """``boojum-gpu prove``: prove a circuit, and write the proof, its key and its gates."""
 
 import argparse
-import os
 import time
 from pathlib import Path
 from typing import Any
 
 from boojum_gpu.cli._batch import prove_all
+from boojum_gpu.cli._folders import require_writable
 from boojum_gpu.prover import Circuit, ProofConfig, example_circuit, prove, setup
 from boojum_gpu.prover._protocol.proof import checked_config
 from cudart_py import backend_name, device_synchronize, get_device, get_device_properties
@@ -53,7 +53,7 @@ def add_command(commands: Any) -> None:
 def _run(args: argparse.Namespace) -> int:
     config = ProofConfig(args.lde_factor, args.cap_size, args.security_level, args.pow_bits)
     checked_config(config)
-    _require_writable(args.out)
+    require_writable(args.out, "Choose another --out")
     if args.ray is not None or len(args.circuits) > 1:
         return prove_all(args.circuits, args.out, config, args.ray)
 
@@ -76,14 +76,6 @@ def _run(args: argparse.Namespace) -> int:
         part.save(args.out / f"{name}.json")
     print(f"wrote proof.json, vk.json and gates.json to {args.out}")
     return 0
-
-
-def _require_writable(folder: Path) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise ValueError(f"cannot write to {folder}: {nearest} is no folder")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise ValueError(f"cannot write to {folder}: {nearest} is not writable")
 
 
 class _Stages:

@@ -21,6 +21,7 @@ from boojum_gpu.device_structures import (
 from boojum_gpu.ntt import batch_ntt_internal, batch_ntt_out_of_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
 from boojum_gpu.ops_simple import set_by_ref
+from boojum_gpu.profiling import stages
 from cudart_py import (
     CudaError,
     CudaErrorCode,
@@ -81,6 +82,8 @@ def commit(
     lde_factor: int,
     cap_size: int,
     stream: StreamLike = None,
+    *,
+    on_stage: Callable[[str], object] | None = None,
 ) -> Commitment:
     """Interpolate each column, extend it, and hash the rows into a Poseidon2 Merkle tree.
 
@@ -89,46 +92,37 @@ def commit(
     polynomial at ``7 * ω_N ** rev(t)``. Rows, factor and cap size are powers of two.
 
     The work is queued on ``stream``; an array may be changed as soon as the call returns.
+    ``on_stage`` gets each stage's name before its work is queued.
     """
-    return commit_in_stages(columns, lde_factor, cap_size, stream, lambda stage: None)
-
-
-def commit_in_stages(
-    columns: Any,
-    lde_factor: int,
-    cap_size: int,
-    stream: StreamLike,
-    queued: Callable[[str], object],
-) -> Commitment:
-    """As ``commit``, and calls ``queued`` with each stage's name when it is in the stream."""
     shape = Shape.of(_trace_shape(columns), lde_factor, cap_size)
     shape.require_room()
-    extension = _Extension(shape, stream)
-    queued("allocate")
-    trace = _on_device(columns, stream)
-    if isinstance(columns, np.ndarray):
-        queued("upload")
-    waiting = extension.place_for_coefficients()
-    batch_ntt_out_of_place(
-        trace.slice(),
-        waiting.slice(),
-        log_n=shape.rows.bit_length() - 1,
-        num_ntts=shape.cols,
-        inputs_offset=0,
-        outputs_offset=waiting.offset(),
-        stride_between_input_arrays=shape.rows,
-        stride_between_output_arrays=shape.leaves,
-        bitrev_inputs=False,
-        inverse=True,
-        log_extension_degree=0,
-        coset_index=0,
-        stream=stream,
-    )
-    bit_reverse_in_place(waiting, stream)
-    queued("interpolate")
-    extension.evaluate(waiting)
-    queued("extend")
-    return build_tree(extension.codeword, shape.cap_size, 0, stream, queued)
+    with stages("commit", on_stage) as start:
+        start("allocate")
+        extension = _Extension(shape, stream)
+        if isinstance(columns, np.ndarray):
+            start("upload")
+        trace = _on_device(columns, stream)
+        start("interpolate")
+        waiting = extension.place_for_coefficients()
+        batch_ntt_out_of_place(
+            trace.slice(),
+            waiting.slice(),
+            log_n=shape.rows.bit_length() - 1,
+            num_ntts=shape.cols,
+            inputs_offset=0,
+            outputs_offset=waiting.offset(),
+            stride_between_input_arrays=shape.rows,
+            stride_between_output_arrays=shape.leaves,
+            bitrev_inputs=False,
+            inverse=True,
+            log_extension_degree=0,
+            coset_index=0,
+            stream=stream,
+        )
+        bit_reverse_in_place(waiting, stream)
+        start("extend")
+        extension.evaluate(waiting)
+        return build_tree(extension.codeword, shape.cap_size, 0, stream, start)
 
 
 def commit_to_coefficients(
@@ -138,13 +132,15 @@ def commit_to_coefficients(
     shape = Shape.of(_trace_shape(columns), lde_factor, cap_size)
     shape.require_room()
     extension, coefficients = _Extension(shape, stream), _on_device(columns, stream)
-    if extension.block == shape.rows:
-        extension.evaluate(coefficients)
-    else:
-        padded = extension.place_for_coefficients()
-        set_by_ref(coefficients, padded, stream)
-        extension.evaluate(padded)
-    return build_tree(extension.codeword, shape.cap_size, 0, stream)
+    with stages("commit") as start:
+        start("extend")
+        if extension.block == shape.rows:
+            extension.evaluate(coefficients)
+        else:
+            padded = extension.place_for_coefficients()
+            set_by_ref(coefficients, padded, stream)
+            extension.evaluate(padded)
+        return build_tree(extension.codeword, shape.cap_size, 0, stream, start)
 
 
 def commit_to_codeword(
@@ -160,7 +156,8 @@ def commit_to_codeword(
     log_rows = log2_exact("the number of rows", rows, _MAX_LOG_LEAVES)
     log_leaves = log_rows - integer("log_rows_per_leaf", log_rows_per_leaf, 0, log_rows)
     cap = 1 << log2_exact("cap_size", cap_size, log_leaves)
-    return build_tree(_on_device(columns, stream), cap, log_rows - log_leaves, stream)
+    with stages("commit") as start:
+        return build_tree(_on_device(columns, stream), cap, log_rows - log_leaves, stream, start)
 
 
 class _Extension:

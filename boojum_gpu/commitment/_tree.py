@@ -57,16 +57,16 @@ def build_tree(
     cap_size: int,
     log_rows: int,
     stream: StreamLike,
-    queued: Callable[[str], object] = lambda stage: None,
+    start: Callable[[str], None],
 ) -> Commitment:
     """The sizes have been checked."""
+    start("leaves")
     made, leaves = Commitment(), codeword.rows() >> log_rows
     made._codeword, made._cap_size, made._log_rows = codeword, cap_size, log_rows
     made._depth, made._stream = (leaves // cap_size).bit_length() - 1, stream
     made._tree = allocate(BF, 2 * DIGEST * leaves, stream)
     digests, nodes = made._tree.split_at(DIGEST * leaves)
     GLHasher.build_merkle_tree_leaves(codeword.slice(), digests, log_rows, False, False, stream)
-    queued("leaves")
+    start("nodes")
     GLHasher.build_merkle_tree_nodes(digests, nodes, made._depth, stream)
-    queued("nodes")
     return made

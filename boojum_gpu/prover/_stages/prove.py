@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from boojum_gpu import BF
+from boojum_gpu.profiling import stages
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._errors import VerificationError
 from boojum_gpu.prover._protocol.basics import require_type
@@ -27,22 +28,29 @@ from cudart_py import get_device
 
 
 def prove(
-    circuit: Circuit, setup: Setup, *, on_stage: Callable[[str], object] = lambda name: None
+    circuit: Circuit, setup: Setup, *, on_stage: Callable[[str], object] | None = None
 ) -> Proof:
     """Prove the circuit's witness, or raise ``WitnessError`` if it does not satisfy the circuit.
 
     ``on_stage`` gets each stage's name when the host starts it. Work runs on the default stream.
     """
     layout = _checked_layout(circuit, setup)
+    with stages("prove", on_stage) as start:
+        return _run_stages(layout, circuit, setup, start)
+
+
+def _run_stages(
+    layout: Layout, circuit: Circuit, setup: Setup, start: Callable[[str], None]
+) -> Proof:
     fixed, config, transcript = setup._fixed, setup.config, Transcript(absorb_on_device)
 
-    on_stage("witness")
+    start("witness")
     trace, inputs = fill_trace(layout, fixed, circuit), public_inputs(circuit)
     witness = Oracle(layout, "witness", interpolate(trace))
     transcript.put(setup.vk.setup_merkle_tree_cap, inputs, witness_cap := witness.commitment.cap)
     challenges = transcript.stage_2_challenges(layout.lookups > 0)
 
-    on_stage("copy permutation and lookups")
+    start("copy permutation and lookups")
     arguments = new_matrix(BF, layout.width("stage_2"), layout.rows)
     rows = (
         fixed.rows | groups_of(layout, "witness", trace) | groups_of(layout, "stage_2", arguments)
@@ -57,7 +65,7 @@ def prove(
     transcript.put(stage_2_cap := stage_2.commitment.cap)
     alpha = transcript.challenge()
 
-    on_stage("quotient")
+    start("quotient")
     parts = quotient_coefficients(
         layout, fixed, (witness, stage_2, fixed.oracle), copies, lookups, alpha
     )
@@ -65,13 +73,13 @@ def prove(
     transcript.put(quotient_cap := quotient.commitment.cap)
     z = transcript.challenge()
 
-    on_stage("evaluations")
+    start("evaluations")
     oracles = witness, stage_2, quotient, fixed.oracle
     evaluations = evaluate(layout, oracles, z)
     at_z, at_z_omega, at_0 = evaluations.on_host
     transcript.put(at_z, at_z_omega, at_0)
 
-    on_stage("DEEP")
+    start("DEEP")
     codeword = deep_quotient(layout, fixed, oracles, evaluations, inputs, z, transcript.challenge())
     try:  # The verifier's own checks, while the device is busy. They fail for a wrong witness.
         check_lookup_sums(at_0)
@@ -80,10 +88,10 @@ def prove(
         del witness, stage_2, quotient, oracles, parts, codeword
         raise find_fault(layout, fixed, circuit, alpha) or failure from None
 
-    on_stage("FRI")
+    start("FRI")
     fri = fold_down(layout, codeword, transcript)
 
-    on_stage("queries")
+    start("queries")
     nonce = find_nonce(transcript, config.pow_bits)
     indexes = [*transcript.query_indexes(count_queries(config), layout.points)]
     return Proof(

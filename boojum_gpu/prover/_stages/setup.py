@@ -8,6 +8,7 @@ import numpy as np
 from boojum_gpu import BF, DeviceMatrix
 from boojum_gpu.ops_complex import batch_inv_in_place, generate_permutation_matrix, get_powers_of_w
 from boojum_gpu.ops_simple import mul_into_x, sub
+from boojum_gpu.profiling import stages
 from boojum_gpu.prover._circuit.circuit import Circuit, draft_key
 from boojum_gpu.prover._protocol.basics import GENERATOR, log2, require_type
 from boojum_gpu.prover._protocol.gate_set import GateSet
@@ -79,6 +80,15 @@ def setup(
     )
     memory.require_room("its setup and a proof need", needed(keeps))
 
+    with stages("setup"):
+        fixed = _commit_to_fixed_columns(layout, circuit)
+        if keeps:
+            fixed.oracle.keep_cosets()
+        key = replace(key, setup_merkle_tree_cap=fixed.oracle.commitment.cap)
+    return Setup(circuit, config, key, fixed, keeps)
+
+
+def _commit_to_fixed_columns(layout: Layout, circuit: Circuit) -> Fixed:
     matrix = new_matrix(BF, layout.width("setup"), layout.rows)
     rows, indexes = groups_of(layout, "setup", matrix), upload(u32, circuit.variables)
     shifts = base_list(column_shifts(layout.rows, len(circuit.variables)))
@@ -87,12 +97,7 @@ def setup(
     padding = (0, 0), (0, layout.rows - circuit.tables.shape[1])
     memory_upload(rows["tables"].slice(), np.pad(circuit.tables, padding))
     oracle = Oracle(layout, "setup", interpolate(matrix))
-    if keeps:
-        oracle.keep_cosets()
-
-    fixed = Fixed(oracle, rows, indexes, upload(u32, circuit.witnesses), *_domain(layout))
-    key = replace(key, setup_merkle_tree_cap=oracle.commitment.cap)
-    return Setup(circuit, config, key, fixed, keeps)
+    return Fixed(oracle, rows, indexes, upload(u32, circuit.witnesses), *_domain(layout))
 
 
 def _domain(layout: Layout) -> tuple[DeviceSlice, DeviceMatrix]:

@@ -1,0 +1,194 @@
+"""Eight threads on their own streams do random things, and check every result.
+
+`make soak` runs it for five minutes, by setting SOAK_SECONDS. Otherwise it takes a few steps.
+"""
+
+import collections
+import functools
+import gc
+import itertools
+import os
+import random
+import resource
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from boojum_gpu import BF
+from boojum_gpu.commitment import commit, verify_openings
+from boojum_gpu.ntt import batch_ntt_in_place
+from boojum_gpu.ops_complex import batch_inv
+from boojum_gpu.ops_cub.device_radix_sort import sort_keys
+from boojum_gpu.ops_cub.device_scan import BatchStrategy, ScanOperation, batch_scan_in_place
+from boojum_gpu.ops_simple import mul_into_x
+from cudart_py import (
+    CudaErrorCode,
+    CudaMemPoolAttribute,
+    CudaStream,
+    CudaStreamCreateFlags,
+    DeviceAllocation,
+    DevicePoolAllocation,
+    HostAllocation,
+    device_synchronize,
+    get_scratch_mem_pool,
+    launch_host_fn,
+    memory_copy_async,
+    memory_get_info,
+    memory_upload,
+    u8,
+    u32,
+)
+from tests import reference
+from tests.conftest import BACKEND
+from tests.reference import P
+from tests.support import raises_code
+
+SECONDS, THREADS, STEPS = float(os.environ.get("SOAK_SECONDS", 0)), 8, 12
+LOG_SIZE = 22 if BACKEND == "cuda" else 13
+
+
+class Actor:
+    """Each step returns a check, which runs some steps later, so that much work is in flight."""
+
+    def __init__(self, seed):
+        self.choices, self.numbers = random.Random(seed), np.random.default_rng(seed)
+        self.new_stream()
+
+    def size(self):
+        return self.choices.randint(1, 1 << self.choices.randint(0, LOG_SIZE))
+
+    def allocate(self, dtype, count):
+        if self.choices.random() < 0.2:
+            return DeviceAllocation.alloc(dtype, count)
+        pool = get_scratch_mem_pool()
+        return DevicePoolAllocation.alloc_from_pool_async(dtype, count, pool, self.stream)
+
+    def upload(self, dtype, array):
+        target = self.allocate(dtype, array.size)
+        self.choices.choice([memory_copy_async, memory_upload])(target, array, self.stream)
+        return target
+
+    def new_stream(self):
+        self.stream = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
+        return lambda stream=self.stream: stream.synchronize() is None
+
+    def transform(self):
+        log_n, inverse = self.choices.choice([3, 9, 13]), self.choices.random() < 0.5
+        column, wanted = known_transform(log_n, inverse)
+        count = 1 + (self.size() >> log_n)
+        data = self.upload(BF, np.tile(column, count))
+        batch_ntt_in_place(data, log_n, count, 0, len(column), False, inverse, 1, 1, self.stream)
+        return lambda: (data.to_numpy().reshape(count, -1) == wanted).all()
+
+    def scan(self):
+        values = self.numbers.integers(0, 2**32, (3, self.size()), np.uint32)
+        data, strategy = self.upload(u32, values), self.choices.choice([*BatchStrategy])
+        mode = ScanOperation.Sum, True, False
+        batch_scan_in_place(*mode, 3, None, data, self.stream, strategy=strategy)
+        return lambda: np.array_equal(data.to_numpy(), values.cumsum(1, np.uint32).ravel())
+
+    def sort(self):
+        keys = self.numbers.integers(0, 2**32, self.size(), np.uint32)
+        result = self.allocate(u32, len(keys))
+        sort_keys(False, None, self.upload(u32, keys), result, 0, 32, self.stream)
+        return lambda: np.array_equal(result.to_numpy(), np.sort(keys))
+
+    def invert(self):
+        values = self.upload(BF, self.numbers.integers(1, P, self.size(), np.uint64))
+        products = self.allocate(BF, len(values))
+        batch_inv(values, products, self.stream)
+        mul_into_x(products, values, self.stream)
+        return lambda: (products.to_numpy() == 1).all()
+
+    def commit(self):
+        """A constant column has the same value in every leaf."""
+        constants, rows = (
+            self.numbers.integers(0, P, 3, np.uint64),
+            1 << self.size().bit_length() // 2,
+        )
+        made, stream = (
+            commit(constants.repeat(rows).reshape(3, rows), 2, 1, self.stream),
+            self.stream,
+        )
+
+        def check():
+            (opening,) = openings = made.open([rows])
+            is_right = np.array_equal(opening.leaf_elements, constants)
+            return is_right and verify_openings(made.cap, [rows], openings, stream)
+
+        return check
+
+    def host_function(self):
+        values, seen = self.numbers.integers(0, 256, self.size(), np.uint8), []
+        pinned, stream = HostAllocation.alloc(u8, len(values)), self.stream
+        memory_copy_async(pinned, self.upload(u8, values), stream)
+        launch_host_fn(stream, lambda view=np.asarray(pinned): seen.append(view.copy()))  # noqa: B008
+        return lambda: stream.synchronize() is None and np.array_equal(seen, [values])
+
+    def drop_in_flight(self):
+        """Were the memory reused too early, another step's result would be wrong."""
+        self.choices.choice([self.transform, self.scan, self.invert])()
+        return lambda: True
+
+    def run_out_of_memory(self):
+        with raises_code(CudaErrorCode.ErrorMemoryAllocation):
+            self.allocate(u8, 2 * memory_get_info()[1])
+        return self.invert()
+
+
+STEP_WEIGHTS = dict.fromkeys([Actor.transform, Actor.scan, Actor.sort, Actor.invert], 8)
+STEP_WEIGHTS |= {Actor.commit: 4, Actor.host_function: 8, Actor.drop_in_flight: 4}
+STEP_WEIGHTS |= {Actor.new_stream: 2, Actor.run_out_of_memory: 1}
+
+
+@functools.cache
+def known_transform(log_n, inverse):
+    column = np.random.default_rng(log_n).integers(0, 2**64, 1 << log_n, np.uint64)
+    return column, np.array(reference.ntt(column.tolist(), False, inverse, 1, 1), np.uint64)
+
+
+def act(seed, seconds):
+    actor, waiting, end = Actor(seed), collections.deque(), time.monotonic() + seconds
+    for count in itertools.count():
+        is_over = count >= STEPS and time.monotonic() > end
+        while len(waiting) > (0 if is_over else actor.choices.randint(0, 6)):
+            step, check = waiting.popleft()
+            assert check(), f"{step.__name__} gave a wrong result, with the seed {seed}"
+        if is_over:
+            break
+        (step,) = actor.choices.choices([*STEP_WEIGHTS], STEP_WEIGHTS.values())
+        waiting.append((step, step(actor)))
+    return count
+
+
+def phase(number, seconds):
+    """Runs all threads, and then measures what is still held."""
+    seeds, pool = range(number * THREADS, (number + 1) * THREADS), get_scratch_mem_pool()
+    with ThreadPoolExecutor(THREADS) as threads:
+        steps = sum(threads.map(act, seeds, [seconds] * THREADS))
+    for _ in range(2):
+        device_synchronize()
+        gc.collect()
+    pool.trim_to(0)
+    held = {
+        "steps": steps,
+        "pooled": pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent),
+        "device": -memory_get_info()[0],
+        "blocks": sys.getallocatedblocks(),
+        "peak_kib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+    }
+    print(held)
+    return held
+
+
+@pytest.mark.timeout(SECONDS + 600)
+def test_soak():
+    first, last = phase(0, SECONDS / 5), phase(1, SECONDS * 4 / 5)
+    assert last["pooled"] <= first["pooled"]
+    if SECONDS:  # Only then has the first phase filled every cache, and is the GPU ours alone.
+        assert last["device"] <= first["device"] + 2**27  # the size of the caches
+        assert last["blocks"] <= first["blocks"] * 1.05
+        assert last["peak_kib"] <= first["peak_kib"] * 1.5
