@@ -60,6 +60,8 @@ class _FieldValue(ABC):
     @abstractmethod
     def _plus(self, other: Self) -> Self: ...
     @abstractmethod
+    def _minus(self, other: Self) -> Self: ...
+    @abstractmethod
     def _times(self, other: Self) -> Self: ...
     @abstractmethod
     def __neg__(self) -> Self: ...
@@ -69,26 +71,26 @@ class _FieldValue(ABC):
         """``1 / self``, and 0 for 0."""
 
     def __add__(self, other: object) -> Self:
-        value = self._lift(other)
+        value = other if type(other) is type(self) else self._lift(other)
         return NotImplemented if value is None else self._plus(value)
 
     def __sub__(self, other: object) -> Self:
-        value = self._lift(other)
-        return NotImplemented if value is None else self._plus(-value)
+        value = other if type(other) is type(self) else self._lift(other)
+        return NotImplemented if value is None else self._minus(value)
 
     def __rsub__(self, other: object) -> Self:
         return (-self).__add__(other)
 
     def __mul__(self, other: object) -> Self:
-        value = self._lift(other)
+        value = other if type(other) is type(self) else self._lift(other)
         return NotImplemented if value is None else self._times(value)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def pow_u64(self, power: int) -> Self:
         """``self ** power`` for a power from 0 to 2^64 - 1. 0 to the 0 is 1."""
-        result: Self = self.ONE
-        for bit in f"{integer('power', power, 0, U64_MAX):b}":
+        result: Self = self._times(self.ONE) if integer("power", power, 0, U64_MAX) else self.ONE
+        for bit in f"{power:b}"[1:]:
             result = result._times(result)
             if bit == "1":
                 result = result._times(self)
@@ -134,6 +136,9 @@ class _PrimeFieldValue(_FieldValue):
 
     def _plus(self, other: Self) -> Self:
         return self._of((self._words[0] + other._words[0]) % self.ORDER)
+
+    def _minus(self, other: Self) -> Self:
+        return self._of((self._words[0] - other._words[0]) % self.ORDER)
 
     def _times(self, other: Self) -> Self:
         return self._of(self._words[0] * other._words[0] % self.ORDER)
@@ -226,8 +231,6 @@ class _ExtensionValue(_FieldValue):
 
     @classmethod
     def _lift(cls, other: Any) -> Self | None:
-        if type(other) is cls:
-            return other
         if type(other) is int and 0 <= other <= U64_MAX:
             return cls._of(other, 0)
         if isinstance(other, _ExtensionValue):
@@ -246,6 +249,10 @@ class _ExtensionValue(_FieldValue):
     def _times(self, other: Self) -> Self:
         (a, b), (c, d) = self._words, other._words
         return self._of((a * c + NON_RESIDUE * b * d) % P, (a * d + b * c) % P)
+
+    def _minus(self, other: Self) -> Self:
+        (a, b), (c, d) = self._words, other._words
+        return self._of((a - c) % P, (b - d) % P)
 
     def __neg__(self) -> Self:
         a, b = self._words

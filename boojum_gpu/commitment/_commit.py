@@ -119,10 +119,14 @@ def commit(
             coset_index=0,
             stream=stream,
         )
-        bit_reverse_in_place(waiting, stream)
+        # Unpadded coefficients can stay in bit-reversed order, which saves a trip through memory.
+        is_reversed = extension.block == shape.rows
+        if not is_reversed:
+            bit_reverse_in_place(waiting, stream)
         start("extend")
-        extension.evaluate(waiting)
-        return build_tree(extension.codeword, shape.cap_size, 0, stream, start)
+        extension.evaluate(waiting, is_reversed)
+        natural_run = shape.rows if is_reversed else 1
+        return build_tree(extension.codeword, shape.cap_size, 0, stream, start, natural_run)
 
 
 def commit_to_coefficients(
@@ -175,7 +179,8 @@ class _Extension:
             memory_set_async(words.transmute(u8), 0, self._stream)
         return DeviceMatrixChunk(words, leaves, leaves - self.block, rows)
 
-    def evaluate(self, coefficients: DeviceMatrixChunkImpl) -> None:
+    def evaluate(self, coefficients: DeviceMatrixChunkImpl, is_reversed: bool = False) -> None:
+        """From coefficients in bit-reversed order, each block comes out in natural order."""
         source, target = coefficients.slice(), self.codeword.slice()
         log_blocks = (self._shape.leaves // self.block).bit_length() - 1
         counts = self.block.bit_length() - 1, self._shape.cols
@@ -189,7 +194,7 @@ class _Extension:
                 else partial(batch_ntt_out_of_place, source, target, *counts, 0, start)
             )
             coset = int(f"{number:0{log_blocks}b}"[::-1], 2)
-            transform(*strides, False, False, log_blocks, coset, self._stream)
+            transform(*strides, is_reversed, False, log_blocks, coset, self._stream)
 
 
 def _on_device(columns: Any, stream: StreamLike) -> DeviceMatrix:

@@ -7,6 +7,7 @@ import numpy as np
 from boojum_gpu._field import BF
 from boojum_gpu.commitment._openings import DIGEST, Opening, Words, allocate, leaf_indexes, upload
 from boojum_gpu.device_structures import DeviceMatrix
+from boojum_gpu.ops_complex import bit_reverse, bit_reverse_in_place
 from boojum_gpu.poseidon2 import GLHasher
 from cudart_py import DeviceSlice, StreamLike, u32
 
@@ -16,6 +17,8 @@ class Commitment:
 
     _codeword: DeviceMatrix
     _tree: DeviceSlice
+    # Each run of this many rows lies in natural order, so the leaves' is the bit-reversed one.
+    _natural_run: int
     _cap_size: int
     _log_rows: int  # of a leaf
     _depth: int
@@ -23,8 +26,17 @@ class Commitment:
 
     @property
     def codeword(self) -> DeviceMatrix:
-        """The committed ``BF`` columns, with their rows in the order of the leaves."""
-        return self._codeword
+        """The committed ``BF`` columns, with their rows in the order of the leaves.
+
+        ``commit`` may store them in another order, and then each access queues a new copy.
+        """
+        if self._natural_run == 1:
+            return self._codeword
+        stored = self._codeword.slice()
+        copy = allocate(BF, len(stored), self._stream)
+        source, target = (DeviceMatrix(words, self._natural_run) for words in (stored, copy))
+        bit_reverse(source, target, self._stream)
+        return DeviceMatrix(copy, self._codeword.stride())
 
     @property
     def cap(self) -> Words:
@@ -39,17 +51,23 @@ class Commitment:
         count = len(wanted)
         if not count:
             return []
-        on_device = upload(u32, np.array(wanted, np.uint32), stream)
+        places = [_place(index, self._natural_run) for index in wanted]
+        of_leaves, of_rows = upload(u32, np.array(wanted + places, np.uint32), stream).chunks(count)
         height = count << self._log_rows
         gathered = allocate(BF, cols * height + depth * DIGEST * count, stream)
         rows, paths = gathered.split_at(cols * height)
         matrix = DeviceMatrix(rows, height)
-        GLHasher.gather_rows(on_device, self._log_rows, self._codeword, matrix, stream)
-        GLHasher.gather_merkle_paths(on_device, self._tree, paths, depth, stream)
+        GLHasher.gather_rows(of_rows, self._log_rows, self._codeword, matrix, stream)
+        GLHasher.gather_merkle_paths(of_leaves, self._tree, paths, depth, stream)
         leaves, proofs = np.split(gathered.to_numpy(stream), [len(rows)])
         leaves = leaves.reshape(cols, count, -1).transpose(1, 0, 2).copy().reshape(count, -1)
         proofs = proofs.reshape(depth, DIGEST, count).transpose(2, 0, 1).copy()
         return [Opening(leaf, proof) for leaf, proof in zip(leaves, proofs, strict=True)]
+
+
+def _place(index: int, run: int) -> int:
+    bits = run.bit_length() - 1
+    return index - index % run + int(f"{index % run:0{bits}b}"[::-1], 2) if bits else index
 
 
 def build_tree(
@@ -58,15 +76,19 @@ def build_tree(
     log_rows: int,
     stream: StreamLike,
     start: Callable[[str], None],
+    natural_run: int = 1,
 ) -> Commitment:
     """The sizes have been checked."""
     start("leaves")
     made, leaves = Commitment(), codeword.rows() >> log_rows
     made._codeword, made._cap_size, made._log_rows = codeword, cap_size, log_rows
     made._depth, made._stream = (leaves // cap_size).bit_length() - 1, stream
+    made._natural_run = natural_run
     made._tree = allocate(BF, 2 * DIGEST * leaves, stream)
     digests, nodes = made._tree.split_at(DIGEST * leaves)
     GLHasher.build_merkle_tree_leaves(codeword.slice(), digests, log_rows, False, False, stream)
+    if natural_run > 1:
+        bit_reverse_in_place(DeviceMatrix(digests, natural_run), stream)
     start("nodes")
     GLHasher.build_merkle_tree_nodes(digests, nodes, made._depth, stream)
     return made

@@ -117,7 +117,7 @@ class Gate:
 
 
 def _as_field_value(value: Any) -> Any:
-    return value if isinstance(value, BF | ExtensionField | VEF) else BF(value)
+    return value if isinstance(value, (ExtensionField, BF, VEF)) else BF(value)
 
 
 BUILT_IN = tuple(

@@ -34,7 +34,9 @@ class Tiling(NamedTuple):
 
 
 @cache
-def tiling_for(itemsize: int) -> Tiling:
+def tiling_for(itemsize: int, is_sum: bool = False) -> Tiling:
+    if is_sum and itemsize == 16:  # On an H100 this is 6% faster for sums, and slower for products.
+        return Tiling(256, 11, itemsize)
     threads = 256 if itemsize <= 8 else 128 if itemsize <= 256 else 32
     items = min(_TILE_BYTES // (threads * itemsize), 63)
     return Tiling(threads, items - 1 | 1, itemsize)

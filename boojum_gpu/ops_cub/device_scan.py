@@ -92,7 +92,9 @@ def get_batch_scan_temp_storage_bytes(
     Scan._impl_for(dtype)
     _checked_mode(operation, inclusive, reverse)
     length = integer("num_items", num_items, 0, I32_MAX)
-    each = tiling_for(as_element(dtype).itemsize).board_bytes(length)
+    each = tiling_for(as_element(dtype).itemsize, operation is ScanOperation.Sum).board_bytes(
+        length
+    )
     return temp_storage_bytes(integer("batch_size", batch_size, 0, I32_MAX) * each)
 
 
@@ -195,7 +197,9 @@ def batch_chunk_scan_in_place(
 
 
 def _template_arguments(cpp: CppType, itemsize: int, operation: ScanOperation) -> TemplateArguments:
-    return f"{operation.name}<{cpp.name}>", *tiling_for(itemsize)[:2]
+    return f"{operation.name}<{cpp.name}>", *tiling_for(itemsize, operation is ScanOperation.Sum)[
+        :2
+    ]
 
 
 _SCAN_SEGMENTS = Kernel(
@@ -265,7 +269,7 @@ def _scan(
     count, stride, offset, length = _checked_segments(len(src), batch_size, chunk)
     if not count * length:
         return
-    tiling = tiling_for(dtype.itemsize)
+    tiling = tiling_for(dtype.itemsize, operation is ScanOperation.Sum)
     each = tiling.board_bytes(length)
     board = take_scratch("d_temp_storage", d_temp_storage, count * each, stream, **operands)
     if board:

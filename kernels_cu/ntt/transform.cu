@@ -35,9 +35,9 @@ struct Place {
   }
 };
 
-// IS_SMALL is for log_n below 12.
+// IS_SMALL is for log_n below 12. Its rounds branch, and would spill at 64 registers.
 template <bool IS_SMALL, bool INVERSE, bool REVERSED_INPUT, bool SHIFTED, bool WEIGHTED>
-NTT_KERNEL transform_tiles(NTT_PARAMS) {
+__global__ void __launch_bounds__(THREADS, IS_SMALL ? 3 : 4) transform_tiles(NTT_PARAMS) {
   typedef Flow<INVERSE, REVERSED_INPUT> Flow;
   __shared__ SharedTile shared;
   auto tile_in = [&](BF* matrix, u64 stride) {

@@ -20,7 +20,9 @@ ROW_KERNEL aggregate_table(u64 n, CHALLENGE_PARAMS, In<BF> table, VEF* result) {
 #define LOOKUP_PARAMS \
   CHALLENGE_PARAMS, In<BF> variables, u64 lookups, In<BF> table_ids, In<BF> multiplicities
 
-ROW_KERNEL subarguments(u64 n, LOOKUP_PARAMS, In<VEF> table_inverses, VEF* __restrict__ a, VEF* b) {
+// With at least 6 resident blocks it is 4% faster on an H100.
+__global__ void __launch_bounds__(ROW_THREADS, 6)
+    subarguments(u64 n, LOOKUP_PARAMS, In<VEF> table_inverses, VEF* __restrict__ a, VEF* b) {
   const u64 row = thread_number();
   if (row >= n) return;
   const EF start = EF{*beta_c0, *beta_c1} + gammas[width] * table_ids[row];

@@ -46,5 +46,6 @@ def sample(dtype, count, words):
     return np.where(values % np.uint64(P) == 0, np.uint64(P + 5), values)
 
 
-def tile_size(dtype):
-    return tiling_for(dtype.itemsize).threads * tiling_for(dtype.itemsize).items
+def tile_size(dtype, is_sum=False):
+    tiling = tiling_for(dtype.itemsize, is_sum)
+    return tiling.threads * tiling.items

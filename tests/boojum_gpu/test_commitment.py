@@ -52,6 +52,7 @@ def test_cap_and_openings(cols, rows, lde_factor, cap_size, min_transform, words
     trace = words(cols, rows)
     leaves, tree = reference_tree(trace, lde_factor, cap_size)
     commitment = commit(trace, lde_factor, cap_size)
+    assert commitment.codeword.to_numpy().T.tolist() == leaves
     assert commitment.cap.dtype == np.uint64
     assert commitment.cap.tolist() == tree[-1]
     indexes = [len(leaves) - 1, 0, 1, 0, len(leaves) // 2]

@@ -91,8 +91,8 @@ def test_the_cases_of_upstream(dtype, operation, inclusive, reverse, count, batc
 @operations
 @pytest.mark.sanitize
 def test_sizes_around_every_boundary(dtype, operation, words, stream):
-    tile = tile_size(dtype)
-    items = tile // (128 if dtype is EF else 256)
+    tile = tile_size(dtype, operation is SUM)
+    items = tile // (128 if (dtype, operation) == (EF, PRODUCT) else 256)
     sizes = [n + d for n in (2, 16, items, 32 * items, tile, 2 * tile) for d in (-1, 0, 1)]
     layouts = itertools.cycle([(4, 4), (3, 4), (4, 1), (1, 3), (4, 4)])
     for size, flags, margins in zip(sizes * 2, itertools.cycle(FLAGS), layouts, strict=False):
