@@ -140,12 +140,37 @@ def tables(machine, groups):
             f" At that rate the gates' columns alone take {floors}.",
             "![The speed-up of each row](performance.svg)",
             table(["Row", "Case", "Ours, ms", "boojum-cuda, ms", "Speed-up", "CuPy, ms"], lines),
+            "## A whole proof",
+            proof_tables(groups["prove"]),
             "## Growth",
             table(["Operation", "Rows x columns", "ms", "Peak memory, MiB"], growth),
             "## Host time",
             table(["Case", "ms", "Ratio to CuPy"], host),
         ]
     )
+
+
+def proof_tables(results):
+    ours = [result for result in results if "side" not in result["extra_info"]]
+    theirs = [milliseconds(result) for result in results if result not in ours]
+    infos = [result["extra_info"] for result in ours]
+    lines = [
+        *(
+            [f"{name}, ms", *(digits(i["stages_ms"][name]) for i in infos)]
+            for name in infos[0]["stages_ms"]
+        ),
+        ["**all, wall time, ms**", *(f"**{digits(milliseconds(r))}**" for r in ours)],
+        ["peak of reserved memory, GiB", *(digits(i["peak_bytes"] / 2**30) for i in infos)],
+        ["GPU busy, %", *(f"{100 - 100 * i['idle_share']:.0f}" for i in infos)],
+        *(
+            [
+                f"speed-up over shivini's {digits(ms)} ms",
+                *(digits(ms / milliseconds(r)) for r in ours),
+            ]
+            for ms in theirs
+        ),
+    ]
+    return table(["", *(result["param"].replace("-", " ") for result in ours)], lines)
 
 
 def chart(groups):
@@ -183,7 +208,7 @@ def main(results, docs=Path(__file__).parents[1] / "docs"):
         groups[result["group"]].append(result)
     if run["machine_info"]["backend"] != "cuda":
         sys.exit(f"{results} has CPU times, which say nothing of a GPU")
-    if missing := [name for name in (*ROWS, "copy") if not groups[name]]:
+    if missing := [name for name in (*ROWS, "copy", "prove") if not groups[name]]:
         sys.exit(f"{results} lacks the rows {', '.join(missing)}: run all of `make bench`")
     kept = page.read_text("utf-8").partition(MARKER)[0]
     page.write_text(f"{kept}{MARKER}\n\n{tables(run['machine_info'], groups)}\n", "utf-8")

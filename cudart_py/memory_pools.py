@@ -13,8 +13,9 @@ from cudart_py._checks import I32_MAX, I32_MIN, U64_MAX, instance, integer, memb
 from cudart_py._core.context import Context, checked_device, current_context, primary_context
 from cudart_py._core.elements import Element, as_element
 from cudart_py._core.owners import SCRATCH_POOL, Memory, allocate, byte_size
-from cudart_py._core.release import Closing, NotCopyable, Resource
+from cudart_py._core.release import Closing, NotCopyable, Resource, open_captures
 from cudart_py._core.streams import NON_BLOCKING, StreamState, pending_streams
+from cudart_py._errors import CudaError, CudaErrorCode, cuda_error
 from cudart_py.slice import DeviceSlice, _checked_parts, _make
 from cudart_py.stream import CudaStream, StreamLike, _resolve
 from cudart_py.sys import (
@@ -36,6 +37,8 @@ __all__ = [
     "DevicePoolAllocation",
     "get_scratch_mem_pool",
 ]
+
+_SURELY_POSSIBLE = 2**31  # bytes; below this it is not worth asking for the device's size
 
 
 class CudaMemPoolAttributeI32(IntEnum):
@@ -241,12 +244,19 @@ class DevicePoolAllocation(DeviceSlice, Closing):
         context = own.state.context
         # In a capture the memory is allocated now, not at each replay, and the graph keeps it.
         ordered_by = _side_stream(context) if own.state.capture else own.state
-        address = nbytes and allocate(
-            context,
-            nbytes,
-            "pool memory",
-            lambda: context.backend.alloc_async(nbytes, handle, ordered_by.handle),
-        )
+
+        def attempt() -> int:
+            # A pool takes all of the device's memory before it gives up, and then keeps that.
+            if nbytes > _SURELY_POSSIBLE and nbytes > context.backend.memory_info()[1]:
+                raise cuda_error(CudaErrorCode.ErrorMemoryAllocation)
+            try:
+                return context.backend.alloc_async(nbytes, handle, ordered_by.handle)
+            except CudaError as error:
+                if pool and error.code == CudaErrorCode.ErrorMemoryAllocation and not open_captures:
+                    pool.trim_to(0)
+                raise
+
+        address = nbytes and allocate(context, nbytes, "pool memory", attempt)
         allocation = cls._own(address, dtype, nbytes // dtype.itemsize, own)
         if pool and pool._resource.context is not context:
             allocation._memory.home = None  # each launch has to ask whether it can reach it

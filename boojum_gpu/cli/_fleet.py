@@ -9,15 +9,18 @@ from typing import Any
 
 from boojum_gpu.cli._worker import Job, Outcome, Worker
 from boojum_gpu.prover import ProofConfig
-from cudart_py import CompileError, CudaError, backend_name
-
-try:
-    import ray
-    from ray.util import ActorPool
-except ImportError:
-    raise ValueError("--ray needs Ray: pip install 'boojum-gpu[ray]'") from None
+from cudart_py import CudaError, backend_name
 
 _RETRIES = 2
+# Keeps a local cluster to this machine. Ray reads some of these when it is imported.
+_LOCAL_ONLY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # use loopback, on Linux too
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Ray asks the clouds' metadata servers even without statistics. With a proxy that has no
+    # host, such a request fails before it is sent.
+    "http_proxy": "http://",
+    "no_proxy": "",
+}
 
 
 class _Actor(Worker):
@@ -28,24 +31,23 @@ class _Actor(Worker):
             # After a fault the process's CUDA is lost. Ray starts a new one, and tries again.
             traceback.print_exc()
             os._exit(1)
-        except (CompileError, ImportError) as error:
-            return Outcome(job.path, f"{job.path}: {error}")
+        except Exception as error:  # such as a machine without NVRTC
+            return Outcome(job.path, f"{job.path}: {type(error).__name__}: {error}")
 
 
 def prove_on_ray(
     paths: Sequence[Path], config: ProofConfig, address: str
 ) -> Generator[Outcome, None, None]:
     """The outcomes, as they come."""
-    _connect(address)
+    ray = _connect(address)
     try:
-        pool, lost = ActorPool(_start_actors(config, len(paths), address)), dict.fromkeys(paths)
+        pool = ray.util.ActorPool(_start_actors(ray, config, len(paths), address))
+        lost = dict.fromkeys(paths)
         for path in paths:  # a file is read only when an actor is free for it
             pool.submit(lambda actor, own: actor.run.remote(Job.read(own)), path)
         while pool.has_next():
             try:
                 outcome = pool.get_next_unordered()
-            except ray.exceptions.RayTaskError:
-                raise
             except ray.exceptions.RayError:
                 continue
             del lost[outcome.path]
@@ -56,20 +58,25 @@ def prove_on_ray(
         ray.shutdown()
 
 
-def _connect(address: str) -> None:
-    options: dict[str, Any] = {}
+def _connect(address: str) -> Any:
+    """Returns the module."""
     if address == "local":
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        options = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+        os.environ.update(_LOCAL_ONLY)
     elif Path(address).is_file():
         raise ValueError(f"{address} is a file, and no address: name the circuits before --ray")
+    try:
+        import ray
+    except ImportError:
+        raise ValueError("--ray needs Ray: pip install 'boojum-gpu[ray]'") from None
+    options = {"include_dashboard": False} if address == "local" else {}
     try:
         ray.init(address, logging_level=logging.WARNING, **options)
     except ConnectionError as error:
         raise ValueError(f"cannot reach a Ray cluster at {address}: {error}") from None
+    return ray
 
 
-def _start_actors(config: ProofConfig, most: int, address: str) -> list[Any]:
+def _start_actors(ray: Any, config: ProofConfig, most: int, address: str) -> list[Any]:
     """One for each GPU. Without any, one for each core, but only if this machine uses ``host``."""
     resources = ray.cluster_resources()
     on_host = os.environ.get("CUDART_PY_BACKEND") == "host" or not resources.get("GPU")

@@ -8,7 +8,7 @@ import pytest
 from boojum_gpu.cli import _commit, main
 from boojum_gpu.commitment import commit
 from cudart_py import backend_name
-from tests.support import run_python
+from tests.support import run_python, run_script
 
 TRACE = np.arange(48, dtype=np.uint64).reshape(3, 16) * np.uint64(2)
 
@@ -110,3 +110,32 @@ def test_what_is_missing_is_named():
     assert "pip install '.[host]'" in info.stdout
     assert "pip install '.[host]'" in demo.stderr
     assert "Traceback" not in demo.stderr
+
+
+def test_warm_compiles_what_a_first_call_would(tmp_path):
+    """With only the kernels of one file, since all of them take minutes."""
+    script = """
+        from boojum_gpu import BF, _kernels
+        from boojum_gpu.cli import _warm, main
+        from boojum_gpu.poseidon2 import absorb
+        assert len(_kernels.shipped_modules()) > 150
+        _kernels._ALL_KERNELS[:] = [k for k in _kernels._ALL_KERNELS if "absorb" in k.path]
+        sys.stderr = sys.stdout
+        Module.from_source("__global__ void k() {}").kernel("k").launch_1d(1, 1, None)
+        device_synchronize()  # the host back end has now compiled its runtime
+        assert main(["warm"]) == 0
+        entries = os.listdir(os.environ["CUDART_PY_CACHE_DIR"])
+        absorb(*DeviceAllocation.from_host(BF, [0] * 13).split_at(12))
+        assert os.listdir(os.environ["CUDART_PY_CACHE_DIR"]) == entries
+    """
+    out = run_script(script, CUDART_PY_CACHE_DIR=tmp_path)
+    assert "1/1" in out
+
+
+@pytest.mark.parametrize(
+    ("folder", "message"), [("", "cache is off"), (f"{__file__}/x", "no folder")]
+)
+def test_warm_without_a_cache(folder, message, monkeypatch, capsys):
+    monkeypatch.setenv("CUDART_PY_CACHE_DIR", folder)
+    assert main(["warm"]) == 2
+    assert message in capsys.readouterr().err

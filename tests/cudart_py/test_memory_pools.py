@@ -3,6 +3,7 @@ import pytest
 import cudart_py as cu
 from cudart_py import CudaMemPoolAttributeI32, CudaOwnedMemPool, DevicePoolAllocation, u32
 from cudart_py import CudaMemPoolAttributeU64 as U64
+from cudart_py._core.context import current_context
 from tests.cudart_py.kernels import add, fill, filled, values
 from tests.support import raises_code
 
@@ -107,3 +108,20 @@ def test_properties_and_access():
         assert pool.get_access(here) is cu.CudaMemAccessFlags.ReadWrite
         with raises_code(2):
             DevicePoolAllocation.alloc_from_pool_async(u32, 2**26, pool)
+
+
+def test_a_failure_leaves_nothing_reserved_and_an_impossible_size_is_not_tried(pool, monkeypatch):
+    def fail(nbytes, *args):
+        tried.append(nbytes)
+        raise cu.CudaError(cu.CudaErrorCode.ErrorMemoryAllocation)
+
+    pool.set_attribute(U64.AttrReleaseThreshold, 2**64 - 1)
+    alloc(pool, None).free_async(None)
+    cu.device_synchronize()
+    assert pool.get_attribute(U64.AttrReservedMemCurrent) > 0
+    monkeypatch.setattr(current_context().backend, "alloc_async", fail)
+    tried = []
+    for length in cu.memory_get_info()[1], 1024:
+        with raises_code(cu.CudaErrorCode.ErrorMemoryAllocation, f"{4 * length} bytes"):
+            DevicePoolAllocation.alloc_from_pool_async(u32, length, pool, None)
+    assert (tried, pool.get_attribute(U64.AttrReservedMemCurrent)) == ([4096, 4096], 0)

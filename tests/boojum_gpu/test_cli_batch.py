@@ -1,0 +1,169 @@
+"""Several circuits in one command: in turn, and on a local Ray with two host workers."""
+
+import importlib.util
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from boojum_gpu.cli import _worker, main
+from boojum_gpu.prover import GateSet, Proof, VerificationKey, verify
+from cudart_py import CudaError, CudaErrorCode
+from tests.boojum_gpu.prover.test_prove import squares
+from tests.support import CHECKOUT
+
+QUICK = "--security-level", "6", "--lde-factor", "4"
+FILES = ["gates.json", "job.json", "proof.json", "vk.json"]
+
+
+@pytest.fixture(autouse=True)
+def _circuits(tmp_path, monkeypatch):
+    """a, b and c share a setup, and d has its own."""
+    monkeypatch.chdir(tmp_path)
+    for name, values in {"a": [2, 3], "b b": [4, 5], "c": [6, 7], "d": [8, 9, 10]}.items():
+        circuit = squares(values)[0].build()
+        circuit.save(f"{name}.npz")
+    circuit.with_witness([0, *circuit.values[1:]]).save("wrong.npz")
+    Path("cut.npz").write_bytes(Path("a.npz").read_bytes()[:500])
+
+
+def public_inputs(name):
+    """Of a folder that must be complete and valid."""
+    folder = Path("out", name)
+    assert sorted(os.listdir(folder)) == FILES
+    proof = Proof.load(folder / "proof.json")
+    verify(proof, VerificationKey.load(folder / "vk.json"), GateSet.load(folder / "gates.json"), 6)
+    return proof.public_inputs.tolist()
+
+
+@pytest.fixture
+def run(capsys):
+    def prove(*names, options=QUICK):
+        status = main(["prove", *(f"{name}.npz" for name in names), "--out", "out", *options])
+        return status, *capsys.readouterr()
+
+    return prove
+
+
+@pytest.fixture
+def setups(monkeypatch):
+    made, real = [], _worker.setup
+    monkeypatch.setattr(_worker, "setup", lambda *args: made.append(args) or real(*args))
+    return made
+
+
+def test_bad_circuits_fail_alone_and_setups_are_reused(run, setups):
+    status, out, err = run("a", "cut", "d", "wrong", "missing", "b b")
+    assert (status, out, len(setups)) == (1, "3 proved, 0 already done, 3 failed\n", 2)
+    for message in "cut.npz: it is truncated", "wrong.npz: the witness breaks fma", "missing.npz":
+        assert message in err
+    assert "6/6" in err
+    assert [*map(public_inputs, sorted(os.listdir("out")))] == [[4, 9], [16, 25], [64, 81]]
+
+
+def test_a_rerun_skips_only_what_is_still_right(run):
+    assert run("a", "b b", "c")[0] == 0
+    shutil.copy("d.npz", "a.npz")
+    Path("out/c/proof.json").unlink()
+    assert run("a", "b b", "c")[:2] == (0, "2 proved, 1 already done, 0 failed\n")
+    assert (public_inputs("a"), public_inputs("c")) == ([64, 81], [36, 49])
+    assert run("a", "c", options=[*QUICK, "--cap-size", "2"])[1].startswith("2 proved")
+
+
+def test_a_full_disk_leaves_no_half_folder(run, monkeypatch):
+    def fail(*args):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(GateSet, "save", fail)
+    assert run("a", "c")[0] == 2
+    assert os.listdir("out") == []
+
+
+def test_other_setups_make_room(run, setups, monkeypatch):
+    def prove_if_alone(circuit, fixed, real=_worker.prove):
+        if len(worker._setups) > 1 or circuit.values[0] == 6:
+            raise CudaError(CudaErrorCode.ErrorMemoryAllocation, "too large")
+        return real(circuit, fixed)
+
+    monkeypatch.setattr(_worker, "prove", prove_if_alone)
+    worker = _worker.Worker(_worker.ProofConfig(4, 16, 6))
+    errors = [worker.run(_worker.Job.read(Path(f"{name}.npz"))).error for name in "adca"]
+    assert errors == ["", "", "c.npz: ErrorMemoryAllocation (2): too large", ""]
+
+
+def test_clashes_are_refused_before_any_work(run):
+    Path("out/c").mkdir(parents=True)
+    Path("out/c/notes.txt").touch()
+    for names, message in (("a", "x/A"), "both be written"), (("a", "c"), "holds other files"):
+        status, _, err = run(*names)
+        assert status == 2
+        assert message in err
+    assert "needs circuit files" in run(options=["--ray", "a.npz"])[2]
+    assert os.listdir("out") == ["c"]
+
+
+def test_without_ray_the_remedy_is_named(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    status, _, err = run("a", options=["--ray"])
+    assert status == 2
+    assert "pip install 'boojum-gpu[ray]'" in err
+
+
+# Each of Ray's processes loads this. None may leave loopback. In a worker, one circuit always
+# ends the process, and another waits to be killed the first time.
+HOOK = """
+import os, sys, time
+from pathlib import Path
+def stay_here(event, args):
+    is_connect = event in ("socket.connect", "socket.sendto") and isinstance(args[1], tuple)
+    host = args[1][0] if is_connect else args[0] if event == "socket.getaddrinfo" else None
+    if host not in (None, "localhost", "127.0.0.1", "::1", os.uname().nodename):
+        Path(__file__).with_name(f"stray-{host}").touch()
+        raise OSError(f"{host} is not loopback")
+sys.addaudithook(stay_here)
+if any(arg.endswith("default_worker.py") for arg in sys.orig_argv):
+    from boojum_gpu.cli import _worker
+    def prove(circuit, fixed, real=_worker.prove):
+        folder = Path(__file__).parent
+        (folder / f"worker-{os.getpid()}").touch()
+        if circuit.values[0] == 8:
+            os._exit(1)
+        if circuit.values[0] == 4 and not (folder / "victim").exists():
+            (folder / "pid").write_text(str(os.getpid()))
+            (folder / "pid").rename(folder / "victim")
+            time.sleep(300)
+        return real(circuit, fixed)
+    _worker.prove = prove
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.host("two CPU workers")
+@pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the extra `ray`")
+def test_on_ray_a_killed_job_is_retried_and_a_deadly_one_fails_alone(tmp_path):
+    Path("sitecustomize.py").write_text(HOOK)
+    names = "a.npz", "b b.npz", "cut.npz", "d.npz", "c.npz"
+    command = [sys.executable, "-m", "boojum_gpu", "prove", *names, "--out", "out", *QUICK, "--ray"]
+    env = {**os.environ, "PYTHONPATH": f"{tmp_path}{os.pathsep}{CHECKOUT}"}
+    env["RAY_OVERRIDE_RESOURCES"] = '{"CPU": 2}'
+    with (
+        Path("errors").open("w") as errors,
+        subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=errors, text=True) as run,
+    ):
+        while not Path("victim").exists() and run.poll() is None:
+            time.sleep(0.1)
+        assert run.poll() is None, Path("errors").read_text()
+        os.kill(int(Path("victim").read_text()), signal.SIGKILL)
+        assert run.communicate()[0].endswith("3 proved, 0 already done, 2 failed\n")
+    assert (run.returncode, [*tmp_path.glob("stray-*")]) == (1, [])
+    assert "d.npz: its worker died in each of 3 tries" in Path("errors").read_text()
+    assert len([*tmp_path.glob("worker-*")]) >= 4
+    assert [*map(public_inputs, sorted(os.listdir("out")))] == [[4, 9], [16, 25], [36, 49]]
+    again = subprocess.run([a for a in command if a not in names[2:4]], capture_output=True)
+    assert (again.returncode, again.stdout) == (0, b"0 proved, 3 already done, 0 failed\n")
