@@ -11,7 +11,8 @@ HOST = $(shell { command -v c++ || command -v g++ || command -v clang++; } >/dev
 # The originals use unstable features, which this lets a stable compiler accept.
 CARGO = RUSTC_BOOTSTRAP=1 cargo
 
-.PHONY: demo test test-slow bench bench-report vectors upstream sanitize compile-kernels lint format
+.PHONY: demo test test-slow soak bench bench-report vectors circuits upstream sanitize \
+	compile-kernels lint format record-api reference check-wheel
 
 demo: .venv/installed
 	$(BIN)/boojum-gpu commit
@@ -22,6 +23,9 @@ test: .venv/installed
 test-slow: .venv/installed
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 -m slow
 
+soak: .venv/installed
+	SOAK_SECONDS=300 $(BIN)/python -m pytest -s tests/test_soak.py
+
 bench: .venv/installed
 	$(BIN)/python -m pytest benchmarks --benchmark-columns=median,min,max --benchmark-sort=name \
 		--benchmark-json=.venv/bench.json
@@ -30,12 +34,15 @@ bench: .venv/installed
 bench-report: .venv/installed
 	$(BIN)/python -m benchmarks.report .venv/bench.json
 
-# These two need Rust 1.87, and the second the CUDA toolkit too. See docs/development.md.
+# These three need Rust 1.87, and the last the CUDA toolkit too. See docs/development.md.
 vectors:
 	cd tests/upstream && $(CARGO) run --release --bin vectors > vectors.new && mv vectors.new vectors.json
 
+circuits:
+	cd tests/upstream && $(CARGO) build --release --bin circuits
+
 upstream:
-	cd tests/upstream && $(CARGO) build --release --lib --features gpu
+	cd tests/upstream && $(CARGO) build --release --features gpu
 
 # Needs a GPU, and compute-sanitizer from the CUDA toolkit.
 sanitize: .venv/installed
@@ -48,11 +55,21 @@ lint: .venv/linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m tools.public_api check
 	@$(BIN)/clang-format --dry-run --Werror $(CUDA_SOURCES)
 
 format: .venv/linters
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(CUDA_SOURCES)
+
+record-api: .venv/installed
+	$(BIN)/python -m tools.public_api record
+
+reference: .venv/release-tools
+	$(BIN)/python -m tools.public_api reference build/reference
+
+check-wheel: .venv/release-tools
+	tools/check_wheel.sh $(BIN)/python
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -61,4 +78,8 @@ format: .venv/linters
 
 .venv/linters: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[lint]"
+	touch $@
+
+.venv/release-tools: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[release]"
 	touch $@

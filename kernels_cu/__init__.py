@@ -2,4 +2,6 @@
 
 from pathlib import Path
 
+__all__ = ["ROOT"]
+
 ROOT = Path(__file__).resolve().parent

@@ -48,7 +48,7 @@ _SIZED_NAME = re.compile(rf"({'|'.join(_SIZED)}):([1-9][0-9]{{0,3}})")
 @dataclass(frozen=True)
 class GateSet(JsonFile):
     """What a key leaves unsaid: the general-purpose gates by ``gate_idx``, and how many columns
-    hold only bits. A name is one from docs/prover.md, or one given to ``Gate.register``.
+    hold only bits. A name is one from docs/circuits.md, or one given to ``Gate.register``.
     """
 
     gates: tuple[str, ...]

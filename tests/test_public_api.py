@@ -1,0 +1,29 @@
+import pytest
+
+public_api = pytest.importorskip("tools.public_api", reason="needs griffe", exc_type=ImportError)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("def sqr_in_place(values,", "def sqr_in_place(data,", "Parameter was removed"),
+        ("security_level=100): ...\n", "security_level=80): ...\n", "default was changed"),
+        (
+            "    def with_witness(",
+            "    def with_values(",
+            "with_witness: Public object was removed",
+        ),
+        ("# boojum_gpu.blake2s", "# boojum_gpu.blake", "blake2s_pow: Public object was removed"),
+        (
+            "def sqr_in_place(values, stream=None",
+            "def sqr_in_place(values, stream=None, more=0",
+            "",
+        ),
+    ],
+)
+def test_breaks_are_told_from_additions(old, new, complaint):
+    stubs = public_api.BASELINE.read_text("utf-8")
+    assert old in stubs
+    found = "\n".join(public_api.breaks(stubs, stubs.replace(old, new)))
+    assert complaint in found
+    assert bool(found) == bool(complaint)

@@ -1,0 +1,115 @@
+"""Keeps the public API from breaking, or growing by accident. public_api.txt records it as stubs.
+
+Usage: python -m tools.public_api check | record | reference FOLDER
+
+`check` fails on any difference. `record` takes additions over, and refuses what griffe calls a
+break. `reference` builds HTML pages from the docstrings.
+"""
+
+import enum
+import importlib
+import inspect
+import pkgutil
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import griffe
+
+BASELINE = Path(__file__).with_suffix(".txt")
+PACKAGES = "cudart_py", "boojum_gpu", "kernels_cu"
+_OBJECT_PLUMBING = set(dir(type("Plain", (), {"__slots__": ()}))) - {"__init__"}
+
+
+def public_modules() -> Iterator[str]:
+    """Each package comes after its modules, whose names it may export again."""
+    for package in PACKAGES:
+        found = pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
+        yield from sorted(module.name for module in found if "._" not in module.name)
+        yield package
+
+
+def _is_ours(owner: type) -> bool:
+    return owner.__module__.partition(".")[0] in PACKAGES
+
+
+def _function(name: str, function: Any) -> str:
+    def plain(parameter: inspect.Parameter) -> inspect.Parameter:
+        default = parameter.default
+        if not (default is parameter.empty or type(default) in (type(None), bool, int, float, str)):
+            default = getattr(default, "name", "...")
+        return parameter.replace(annotation=parameter.empty, default=default)
+
+    parameters = [*map(plain, inspect.signature(function).parameters.values())]
+    return f"def {name}{inspect.Signature(parameters)}: ..."
+
+
+def _members(cls: type) -> Iterator[str]:
+    """Inherited ones too, so that private base classes are free to change."""
+    owners = [vars(owner) for owner in cls.__mro__ if _is_ours(owner)]
+    names = {name for own in owners for name in (*own, *own.get("__annotations__", ()))}
+    for name in sorted(names | set(getattr(cls, "__members__", ()))):
+        value = getattr(cls, name, None)
+        is_function = inspect.isfunction(value) or inspect.ismethod(value)
+        is_special = name.startswith("__") and is_function and name not in _OBJECT_PLUMBING
+        if name.startswith("_") and (not is_special or issubclass(cls, enum.Enum)):
+            continue
+        if is_function:
+            yield _function(name, value)
+        else:
+            yield f"{name} = {value.value!r}" if isinstance(value, enum.Enum) else f"{name}: ..."
+
+
+def current_stubs() -> str:
+    lines, homes = [], dict[int, str]()
+    for module in map(importlib.import_module, public_modules()):
+        lines.append(f"# {module.__name__}")
+        for name in sorted(module.__all__):
+            value, path = getattr(module, name), f"{module.__name__}.{name}"
+            if not (inspect.isclass(value) or inspect.isfunction(value)):
+                lines.append(f"{name}: ...")
+            elif (home := homes.setdefault(id(value), path)) != path:
+                lines.append(f"{name} = {home}")
+            elif inspect.isclass(value):
+                lines += [f"class {name}:", *(f"    {m}" for m in [*_members(value)] or ["..."])]
+            else:
+                lines.append(_function(name, value))
+    return "\n".join(lines) + "\n"
+
+
+def breaks(old: str, new: str) -> Iterator[str]:
+    def modules(stubs: str) -> dict[str, griffe.Module]:
+        _, *parts = re.split(r"^# (.+)\n", stubs, flags=re.M)
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        return {name: griffe.visit(name, BASELINE, code) for name, code in pairs}
+
+    now = modules(new)
+    for name, before in modules(old).items():
+        after = now.get(name, griffe.Module(name))
+        for found in griffe.find_breaking_changes(before, after):
+            yield f"{found.obj.path}: {found.kind.value}"
+
+
+def main(command: str = "", folder: str = "") -> str | None:
+    """Returns a complaint, or None."""
+    if command == "reference" and folder:
+        import pdoc
+
+        pdoc.pdoc(*public_modules(), output_directory=Path(folder))
+        return None
+    if command not in ("check", "record"):
+        return __doc__
+    old, new = BASELINE.read_text("utf-8"), current_stubs()
+    if found := [*breaks(old, new)]:
+        return "\n".join(["This breaks the public API:", *found])
+    if command == "record":
+        BASELINE.write_text(new, "utf-8")
+    elif old != new:
+        return "The public API has grown. If that is meant, run `make record-api`."
+    return None
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:3]))
