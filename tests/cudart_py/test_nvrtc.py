@@ -213,6 +213,19 @@ def test_missing_compilers_say_what_to_install():
     )
 
 
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_zig_gets_a_folder_to_write_to(is_writable, tmp_path):
+    out = run_script(
+        """
+        from cudart_py._backend.host.compiler import _zig_cache
+        assert os.access(_zig_cache(), os.W_OK)
+        print(_zig_cache(), end="")
+        """,
+        CUDART_PY_CACHE_DIR=tmp_path if is_writable else "/dev/null/cache",
+    )
+    assert (out == str(tmp_path / "zig"), (tmp_path / out).exists()) == (is_writable, is_writable)
+
+
 def test_the_cache_follows_everything_that_matters(compiles, tmp_path, monkeypatch):
     (tmp_path / "outer.h").write_text('/* #include "gone.h" */\n#include "inner.h"')
     inner = tmp_path / "inner.h"

@@ -1,5 +1,7 @@
 """Compiles CUDA C++ for the CPU, with the machine's C++ compiler or with zig's."""
 
+import atexit
+import contextlib
 import hashlib
 import importlib.util
 import os
@@ -13,7 +15,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from cudart_py._compile.cache import file_stamp
+from cudart_py._compile.cache import cache_dir, file_stamp
 from cudart_py._compile.image import Image, Source
 from cudart_py._compile.includes import include_dirs, option_values
 from cudart_py._errors import CompileError
@@ -83,9 +85,24 @@ def _toolchain_identity() -> str:
     return f"{command} {file_stamp(path)} {os.uname().machine} {digest}"
 
 
+@cache
+def _zig_cache() -> str:
+    """zig fails without a folder for its runtime, which takes seconds to build."""
+    with contextlib.suppress(OSError):
+        if kernels := cache_dir():
+            (folder := kernels / "zig").mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return str(folder.absolute())
+    temporary = tempfile.mkdtemp(prefix="cudart_py-")
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    return temporary
+
+
 def _run(source: Source, folder: str, *args: str) -> str:
+    command = [*find_cxx()[0], *args]
+    env = {**os.environ, "ZIG_GLOBAL_CACHE_DIR": _zig_cache()} if "ziglang" in command else None
     done = subprocess.run(
-        [*find_cxx()[0], *args], cwd=folder, capture_output=True, text=True, errors="replace"
+        command, cwd=folder, env=env, capture_output=True, text=True, errors="replace"
     )
     if done.returncode:
         raise CompileError(done.stderr, source.name, source.options)
