@@ -134,7 +134,7 @@ template <int STEP>
 DEVICE_FN void load_pairs(BF (&values)[16], const BF* pairs) {
   UNROLL for (int j = 0; j < 8; j++) {
     const ulonglong2 pair = *(const ulonglong2*)(pairs + j * STEP);
-    values[2 * j] = {pair.x}, values[2 * j + 1] = {pair.y};
+    values[2 * j].word = pair.x, values[2 * j + 1].word = pair.y;
   }
 }
 
