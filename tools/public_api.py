@@ -20,7 +20,8 @@ import griffe
 
 BASELINE = Path(__file__).with_suffix(".txt")
 PACKAGES = "cudart_py", "boojum_gpu", "kernels_cu"
-_OBJECT_PLUMBING = set(dir(type("Plain", (), {"__slots__": ()}))) - {"__init__"}
+# What Python itself adds to a class, which differs between its versions.
+_OBJECT_PLUMBING = {*dir(object), "__replace__", "__annotate__", "__annotate_func__"} - {"__init__"}
 
 
 def public_modules() -> Iterator[str]:
@@ -48,8 +49,8 @@ def _function(name: str, function: Any) -> str:
 
 def _members(cls: type) -> Iterator[str]:
     """Inherited ones too, so that private base classes are free to change."""
-    owners = [vars(owner) for owner in cls.__mro__ if _is_ours(owner)]
-    names = {name for own in owners for name in (*own, *own.get("__annotations__", ()))}
+    owners = filter(_is_ours, cls.__mro__)
+    names = {name for own in owners for name in (*vars(own), *inspect.get_annotations(own))}
     for name in sorted(names | set(getattr(cls, "__members__", ()))):
         value = getattr(cls, name, None)
         is_function = inspect.isfunction(value) or inspect.ismethod(value)
