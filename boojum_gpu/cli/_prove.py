@@ -7,6 +7,7 @@ from typing import Any
 
 from boojum_gpu.cli._batch import prove_all
 from boojum_gpu.cli._folders import require_writable
+from boojum_gpu.cli._worker import proof_files
 from boojum_gpu.prover import Circuit, ProofConfig, example_circuit, prove, setup
 from boojum_gpu.prover._protocol.proof import checked_config
 from cudart_py import backend_name, device_synchronize, get_device, get_device_properties
@@ -72,8 +73,8 @@ def _run(args: argparse.Namespace) -> int:
         stages.finish()
     args.out.mkdir(parents=True, exist_ok=True)
     (args.out / "proof.json").unlink(missing_ok=True)  # so that it never lies beside another's key
-    for name, part in ("vk", fixed.vk), ("gates", fixed.gates), ("proof", proof):
-        part.save(args.out / f"{name}.json")
+    for name, part in proof_files(proof, fixed).items():
+        part.save(args.out / name)
     print(f"wrote proof.json, vk.json and gates.json to {args.out}")
     return 0
 

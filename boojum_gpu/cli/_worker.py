@@ -16,6 +16,11 @@ from cudart_py import CudaError, CudaErrorCode
 _MOST_SETUPS = 4
 
 
+def proof_files(proof: Proof, fixed: Setup) -> dict[str, JsonFile]:
+    """In the order to write them: a proof never lies there without its key."""
+    return {"vk.json": fixed.vk, "gates.json": fixed.gates, "proof.json": proof}
+
+
 class Job(NamedTuple):
     """It carries the file's content, so the machines need no common file system."""
 
@@ -53,7 +58,7 @@ class Worker:
             fixed, proof = self._prove_in_any_room(Circuit.load(io.BytesIO(job.content)))
         except (ValueError, MemoryError) as error:
             return Outcome(job.path, f"{job.path}: {error}")
-        files = {"proof.json": proof, "vk.json": fixed.vk, "gates.json": fixed.gates}
+        files = proof_files(proof, fixed)
         return Outcome(job.path, "", hashlib.sha256(job.content).hexdigest(), files)
 
     def _prove_in_any_room(self, circuit: Circuit) -> tuple[Setup, Proof]:

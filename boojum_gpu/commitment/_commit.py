@@ -11,7 +11,7 @@ import numpy as np
 
 from boojum_gpu._field import BF, log2_exact
 from boojum_gpu.commitment._openings import DIGEST, Words, allocate, upload
-from boojum_gpu.commitment._tree import Commitment, build_tree
+from boojum_gpu.commitment._tree import Commitment, build_tree, reverse_low_bits
 from boojum_gpu.device_structures import (
     DeviceMatrix,
     DeviceMatrixChunk,
@@ -193,7 +193,7 @@ class _Extension:
                 if source is target
                 else partial(batch_ntt_out_of_place, source, target, *counts, 0, start)
             )
-            coset = int(f"{number:0{log_blocks}b}"[::-1], 2)
+            coset = reverse_low_bits(number, 1 << log_blocks)
             transform(*strides, is_reversed, False, log_blocks, coset, self._stream)
 
 

@@ -51,7 +51,7 @@ class Commitment:
         count = len(wanted)
         if not count:
             return []
-        places = [_place(index, self._natural_run) for index in wanted]
+        places = [reverse_low_bits(index, self._natural_run) for index in wanted]
         of_leaves, of_rows = upload(u32, np.array(wanted + places, np.uint32), stream).chunks(count)
         height = count << self._log_rows
         gathered = allocate(BF, cols * height + depth * DIGEST * count, stream)
@@ -65,9 +65,10 @@ class Commitment:
         return [Opening(leaf, proof) for leaf, proof in zip(leaves, proofs, strict=True)]
 
 
-def _place(index: int, run: int) -> int:
-    bits = run.bit_length() - 1
-    return index - index % run + int(f"{index % run:0{bits}b}"[::-1], 2) if bits else index
+def reverse_low_bits(index: int, run: int) -> int:
+    """Its bit-reversed place within its run of that many, a power of two."""
+    low = index % run
+    return index - low + int(f"{low:0{run.bit_length() - 1}b}"[::-1], 2)
 
 
 def build_tree(
