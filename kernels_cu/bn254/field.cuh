@@ -80,8 +80,9 @@ DEVICE_FN Fr canonical(Fr x) {
 DEVICE_FN Fr operator+(Fr a, Fr b) {
   constexpr Fr twice = bn254::TWICE_THE_ORDER;
   bool carry = false;
-  UNROLL for (int i = 0; i < 8; i++) a.limbs[i] =
-      add_with_carry(a.limbs[i], b.limbs[i], carry, carry);
+  UNROLL for (int i = 0; i < 8; i++) {
+    a.limbs[i] = add_with_carry(a.limbs[i], b.limbs[i], carry, carry);
+  }
   return bn254::subtract_if_possible(a, twice);
 }
 

@@ -58,7 +58,7 @@ DEVICE_FN void map_tile(const Place (&places)[ITEMS], Columns<Out> result, Input
   }
 }
 
-// For vectors of one length.
+// For vectors of one length. Thread t has the places t, t + MAP_THREADS, ... of its tile.
 template <class Op, int ITEMS, class Out, class X, class Y, class Z>
 __global__ void __launch_bounds__(MAP_THREADS, Op::FEWEST_BLOCKS)
     map_vectors(u64 length, u64 first, u64 second, Out* result, const X* x, const Y* y,

@@ -90,18 +90,20 @@ struct RaiseAll : ValueByValue {
   }
 };
 
+// clang-format off
 template <class Value>
 OPERATION(SetByVal, ValueByValue, unpack<Value>(param));
 OPERATION(SetByRef, ValueByValue, x);
 OPERATION(Dbl, ValueByValue, canonical(x + x));
 OPERATION(Inv, InvertAll, canonical(x));
 OPERATION(Neg, ValueByValue, canonical(-x));
-OPERATION(Sqr, ValueByValue, canonical(x* x));
+OPERATION(Sqr, ValueByValue, canonical(x * x));
 OPERATION(Pow, RaiseAll, canonical(x));
 OPERATION(Shl, ValueByValue, x << (u32)param.first);
 OPERATION(Shr, ValueByValue, x >> (u32)param.first);
 OPERATION(Add, ValueByValue, canonical(x + y));
-OPERATION(Mul, ValueByValue, canonical(x* y));
+OPERATION(Mul, ValueByValue, canonical(x * y));
 OPERATION(Sub, ValueByValue, canonical(x - y));
-OPERATION(MulAdd, ValueByValue, canonical(x* y + z));
-OPERATION(MulSub, ValueByValue, canonical(x* y - z));
+OPERATION(MulAdd, ValueByValue, canonical(x * y + z));
+OPERATION(MulSub, ValueByValue, canonical(x * y - z));
+// clang-format on

@@ -35,8 +35,8 @@ __global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
   sponge.absorb(length + is_marked, [&](BF* block, int words) {
     const bool has_mark = is_marked && left < Sponge::BLOCK_WORDS;
     words -= has_mark, left -= words;
-    if (log_rows == 0 &&
-        words == Sponge::BLOCK_WORDS) {  // the usual case, with no tests in between
+    // The usual case, with no tests in between.
+    if (log_rows == 0 && words == Sponge::BLOCK_WORDS) {
       UNROLL for (int i = 0; i < Sponge::BLOCK_WORDS; i++, next += count) block[i] = *next;
       return;
     }
@@ -46,8 +46,9 @@ __global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
       next += (++taken & last_row) ? 1 : to_next_column;
     }
   });
-  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) results[e * count + leaf] =
-      store_intermediate ? sponge.capacity(e) : sponge.digest(e);
+  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) {
+    results[e * count + leaf] = store_intermediate ? sponge.capacity(e) : sponge.digest(e);
+  }
 }
 
 // Element w of the two children of `node`, in a list of 2 * count digests.

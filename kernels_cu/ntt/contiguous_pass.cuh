@@ -113,8 +113,7 @@ DEVICE_FN void contiguous_from_natural(Tile src, Tile dst, TileFactors factors,
     load_pairs<512>(twiddles, factors.weights->places + 2 * t);
     UNROLL for (int i = 0; i < 16; i++) results[i] = canonical(results[i] * twiddles[i]);
   }
-  UNROLL for (int i = 0; i < 16; i += 2) *
-      (ulonglong2*)(own + i) = {results[i].word, results[i + 1].word};
+  store_pairs(own, results);
   __syncwarp();
 
   for_warps_lines(shared,
@@ -140,8 +139,7 @@ DEVICE_FN void contiguous_from_reversed(Tile src, Tile dst, TileFactors factors,
   load_pairs<2>(values, own);
   round_of<Flow, Tile::IS_SMALL, WEIGHTED ? Twiddled::ALL : Twiddled::NONE>(
       src.log_n, values, twiddles, [&](int i, Int96 y) { results[i] = reduce(y); });
-  UNROLL for (int i = 0; i < 16; i += 2) *
-      (ulonglong2*)(own + i) = {results[i].word, results[i + 1].word};
+  store_pairs(own, results);
   __syncwarp();
 
   own = shared.data + upper * 16 * LINE + lower;

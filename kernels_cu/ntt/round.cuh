@@ -138,6 +138,13 @@ DEVICE_FN void load_pairs(BF (&values)[16], const BF* pairs) {
   }
 }
 
+// To 16 consecutive words, which are 16-byte aligned.
+DEVICE_FN void store_pairs(BF* line, const BF (&values)[16]) {
+  UNROLL for (int i = 0; i < 16; i += 2) {
+    *(ulonglong2*)(line + i) = {values[i].word, values[i + 1].word};
+  }
+}
+
 // values[i] = load(i), requested in the order in which a round of 16 needs them.
 template <class Flow, class Load>
 DEVICE_FN void load_each(BF (&values)[16], Load load) {

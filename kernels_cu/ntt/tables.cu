@@ -12,8 +12,8 @@ __global__ void fill_twiddles(Twiddles* twiddles, BF root, u32 index_mask, bool 
   const u32 tile = blockIdx.x, t = threadIdx.x, upper = t / 16, lower = t % 16;
   // Where a thread's 16 twiddles lie in pairs: `own` numbers them, and `other` the threads.
   const u32 own = t / 32 * 2 + t % 2, other = t / 2 % 16;
-  const u32 k1 = (reversed_input ? own : other) & index_mask >> 4,
-            j0 = reversed_input ? other : own;
+  const u32 k1 = (reversed_input ? own : other) & index_mask >> 4;
+  const u32 j0 = reversed_input ? other : own;
   twiddles->tiles[tile].inner[t] = twiddle(256 * tile + k1, j0);
   twiddles->tiles[tile].outer[t] =
       reversed_input ? twiddle(16 * t, tile) : twiddle(16 * tile, 16 * lower + upper);

@@ -31,8 +31,9 @@ __global__ void __launch_bounds__(256) bit_reverse_long(const u64* src, u64 src_
 
   u64 words[2][4];
   UNROLL for (int i = 0; i < 8; i++) words[i / 4][i % 4] = src[row(i / 4, first_y + i % 4 * 8)];
-  UNROLL for (int i = 0; i < 8; i++) squares[i / 4][reverse_bits(first_y + i % 4 * 8, 5)][x] =
-      words[i / 4][i % 4];
+  UNROLL for (int i = 0; i < 8; i++) {
+    squares[i / 4][reverse_bits(first_y + i % 4 * 8, 5)][x] = words[i / 4][i % 4];
+  }
   __syncthreads();
   UNROLL for (int i = 0; i < 8; i++) {
     const u32 side = i / 4, y = first_y + i % 4 * 8;

@@ -2,7 +2,7 @@
 #include "poseidon2/cooperative.cuh"
 
 __global__ void absorb(BF* state, const BF* message, u64 length) {
-  constexpr u32 WIDTH = 12, RATE = 8;
+  using poseidon::RATE, poseidon::WIDTH;
   const poseidon2::CooperativePermutation permute;
   const u32 lane = threadIdx.x;
   BF x = lane < WIDTH ? state[lane] : BF{0};

@@ -52,8 +52,9 @@ struct CooperativePermutation {
     ROLLED for (int t = 0; t < PARTIAL_ROUNDS; t++) {
       const Int96 own = widen(is_passive ? x : BF{0});
       Int96 sum = own;
-      UNROLL for (u32 distance = 1; distance < THREADS; distance *= 2) sum =
-          plus_partner(sum, distance);
+      UNROLL for (u32 distance = 1; distance < THREADS; distance *= 2) {
+        sum = plus_partner(sum, distance);
+      }
       first = widen(poseidon::sbox(reduce(first + widen({CONSTANTS_FOR_ALL.partial[t]}))));
       sum = sum + first;
       first = sum + (first << shifts.of[0]);

@@ -8,6 +8,9 @@ constexpr int COEFFICIENTS_PER_THREAD = 4;
 
 // coefficients[i] = K w / (x - coset w), where w is the power of `root` for i and
 // K = scale (x^count - coset_power). Where the denominator is 0, so is K, and the coefficient is 1.
+//
+// Each thread has the coefficients that field/powers.cuh deals it, and a block inverts all of its
+// denominators together.
 template <class Stored, class Field = ValueOf<Stored>>
 __global__ void __launch_bounds__(POWER_THREADS)
     lagrange_coefficients(EXPONENT_PARAMS, BF root, BF coset, BF coset_power, BF scale,
@@ -62,8 +65,9 @@ __global__ void __launch_bounds__(DOT_THREADS)
   ROLLED for (; row + 32 * (LOADS - 1) < end; row += 32 * LOADS) {
     ValueOf<Y> loaded[LOADS];
     UNROLL for (int i = 0; i < LOADS; i++) loaded[i] = read_once(values + row + 32 * i, rows);
-    UNROLL for (int i = 0; i < LOADS; i++)
-        add(columns(coefficients, rows).get(row + 32 * i), loaded[i]);
+    UNROLL for (int i = 0; i < LOADS; i++) {
+      add(columns(coefficients, rows).get(row + 32 * i), loaded[i]);
+    }
   }
   ROLLED for (; row < end; row += 32) {
     add(columns(coefficients, rows).get(row), read_once(values + row, rows));

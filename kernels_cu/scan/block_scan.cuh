@@ -52,8 +52,9 @@ DEVICE_FN T from_lane(T value, u32 source) {
 // The sum of all lanes' x, in every lane.
 template <class T>
 DEVICE_FN T warp_sum(T x) {
-  ROLLED for (u32 distance = 1; distance < 32; distance *= 2) x =
-      x + from_lane(x, threadIdx.x ^ distance);
+  ROLLED for (u32 distance = 1; distance < 32; distance *= 2) {
+    x = x + from_lane(x, threadIdx.x ^ distance);
+  }
   return x;
 }
 

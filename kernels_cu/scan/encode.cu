@@ -30,8 +30,9 @@ __global__ void __launch_bounds__(THREADS)
   const u32 first = threadIdx.x * ITEMS;
   u32 marks = 0;
   if (!is_last) {
-    UNROLL for (u32 i = 0; i < ITEMS; i++) marks |= (u32)(tile[first + i] != tile[first + i + 1])
-                                                    << i;
+    UNROLL for (u32 i = 0; i < ITEMS; i++) {
+      marks |= (u32)(tile[first + i] != tile[first + i + 1]) << i;
+    }
   } else {
     ROLLED for (u32 i = first; i < min(first + ITEMS, left); i++) {
       marks |= (u32)(i + 1 == left || tile[i] != tile[i + 1]) << (i - first);

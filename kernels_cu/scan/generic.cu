@@ -3,7 +3,8 @@
 #include "scan/elements.cuh"
 #include "scan/scan.cuh"
 
-// The initial value is *init_variable, or `init` if that is null.
+// One block for each tile of scan.cuh. The initial value is *init_variable, or `init` if that is
+// null.
 template <class Op, class In, class Out, class Init, int THREADS, int ITEMS>
 __global__ void __launch_bounds__(THREADS)
     scan_vector(const In* in, Out* out, u64 length, bool inclusive, bool has_init, Init init,
