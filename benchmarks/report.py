@@ -63,7 +63,7 @@ ROWS = {
     "bn254": "BN254 leaves, 2^18 x 64",
     "blake2s": "proof of work, 2^29 nonces without a hit",
 }
-HOST_ROWS = "launch", "call", "slice", "allocate", "import", "first-commit", "first-gate"
+HOST_ROWS = "launch", "call", "slice", "allocate", "upload", "import", "first-commit", "first-gate"
 COPIED_BYTES = 2 * 8 * 2**26  # read and written by the row "copy"
 MARKER = "<!-- Written by benchmarks/report.py from here on. -->"
 
@@ -199,11 +199,9 @@ def chart(groups):
 
 
 def main(results, docs=Path(__file__).parents[1] / "docs"):
-    run, page, groups = (
-        json.loads(Path(results).read_text("utf-8")),
-        Path(docs, "performance.md"),
-        defaultdict(list),
-    )
+    run = json.loads(Path(results).read_text("utf-8"))
+    page = Path(docs, "performance.md")
+    groups = defaultdict(list)
     for result in run["benchmarks"]:
         groups[result["group"]].append(result)
     if run["machine_info"]["backend"] != "cuda":

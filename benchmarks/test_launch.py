@@ -5,6 +5,7 @@ import statistics
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.support import ON_GPU, row
@@ -15,7 +16,9 @@ from cudart_py import (
     DevicePoolAllocation,
     Module,
     device_synchronize,
+    memory_copy,
     memory_get_info,
+    memory_upload,
     ptr,
     u32,
 )
@@ -79,6 +82,20 @@ def test_allocate_and_drop(alloc, report_times):
     keep = alloc(u32, 256)  # or each call would map and unmap the page that it lies in
     assert len(keep) == 256
     report_times(*interleaved(lambda: alloc(u32, 256)))
+
+
+@row("upload")
+@pytest.mark.parametrize("copy", [memory_upload, memory_copy], ids=lambda copy: copy.__name__)
+def test_a_pageable_array_of_256_mib(copy, report_times):
+    array = np.arange(2**26 if ON_GPU else 2**22, dtype=np.uint32)
+    target, times = DeviceAllocation.alloc(u32, len(array)), []
+    for _ in range(8):
+        start = time.perf_counter()
+        copy(target, array)
+        device_synchronize()
+        times.append(time.perf_counter() - start)
+    assert np.array_equal(target.to_numpy(), array)
+    report_times(times[1:])
 
 
 def memory_in_use():

@@ -83,11 +83,9 @@ def test_barycentric(prepare, time_on_device):
     ops.get_powers_by_val(pow(root(LOG_ROWS), 3, P), 0, False, values[-ROWS:])
     x, factor = DeviceAllocation.from_host(ExtensionField, [(5, 2**63), (0, 0)]).chunks(1)
     bc.precompute_lagrange_coeffs(bc.PrecomputeAtExt, x, factor, 1, weights, False)
-    impl, matrix, evals = (
-        bc.EvalBaseAtExt,
-        DeviceMatrix(values, ROWS),
-        DeviceAllocation.alloc(ExtensionField, 128),
-    )
+    impl = bc.EvalBaseAtExt
+    matrix = DeviceMatrix(values, ROWS)
+    evals = DeviceAllocation.alloc(ExtensionField, 128)
     scratch = map(
         DeviceAllocation.alloc, (VEF, u8), bc.get_batch_eval_temp_storage_sizes(impl, matrix)
     )

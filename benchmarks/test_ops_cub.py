@@ -37,11 +37,9 @@ def check_steps(operation, src, dst, reverse=False):
     ],
 )
 def test_scan(dtype, operation, reverse, prepare, time_on_device, benchmark):
-    src, dst, mode = (
-        random_elements(COUNT, dtype),
-        DeviceAllocation.alloc(dtype, COUNT),
-        (operation, True, reverse),
-    )
+    src = random_elements(COUNT, dtype)
+    dst = DeviceAllocation.alloc(dtype, COUNT)
+    mode = (operation, True, reverse)
     scratch = DeviceAllocation.alloc(u8, ds.get_scan_temp_storage_bytes(dtype, *mode, COUNT))
     benchmark.extra_info["scratch_percent"] = round(100 * len(scratch) / src.nbytes, 3)
     call = prepare(ds.scan, *mode, scratch, src, dst)
@@ -90,10 +88,8 @@ def test_reduce(dtype, name, prepare, time_on_device):
 
 @row("sort")
 def test_sort(prepare, time_on_device):
-    keys, values = (
-        random_elements(COUNT, u32),
-        DeviceAllocation.from_host(u32, np.arange(COUNT, dtype="u4")),
-    )
+    keys = random_elements(COUNT, u32)
+    values = DeviceAllocation.from_host(u32, np.arange(COUNT, dtype="u4"))
     keys_out, values_out = (DeviceAllocation.alloc(u32, COUNT) for _ in range(2))
     nbytes = device_radix_sort.get_sort_pairs_temp_storage_bytes(u32, u32, False, COUNT, 0, 32)
     args = False, DeviceAllocation.alloc(u8, nbytes), keys, keys_out, values, values_out, 0, 32

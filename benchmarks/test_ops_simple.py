@@ -53,11 +53,9 @@ def test_fill_in_cupy(time_on_device, benchmark):
 
 @row("mul-repeating")
 def test_a_matrix_times_a_scalar_for_each_column(prepare, time_on_device):
-    x, scalars, result = (
-        random_elements(COUNT),
-        random_elements(64),
-        DeviceAllocation.alloc(BF, COUNT),
-    )
+    x = random_elements(COUNT)
+    scalars = random_elements(64)
+    result = DeviceAllocation.alloc(BF, COUNT)
     args = DeviceMatrix(x, COUNT // 64), DeviceMatrix(scalars, 1), DeviceMatrix(result, COUNT // 64)
     call = prepare(ops_simple.mul, *args)
     assert last_values(result) == [value * int(scalars.to_numpy()[-1]) for value in last_values(x)]

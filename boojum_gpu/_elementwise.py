@@ -156,12 +156,10 @@ class Elementwise(Registry):
             return
         types = tuple(matrix.slice.dtype for matrix in (*sources, target))
         # Whole matrices of one shape are long vectors, unless VEF's columns come in between.
-        if (cols == 1 or VEF not in types) and all(
-            m[1:] == (rows, 0, rows, cols) for m in matrices
-        ):
-            kernel, tile = cls._vector_kernels[types] = cls._kernel(
-                _MAP_VECTORS[len(sources)], types
-            )
+        are_whole = all(m[1:] == (rows, 0, rows, cols) for m in matrices)
+        if are_whole and (cols == 1 or VEF not in types):
+            kernel, tile = cls._kernel(_MAP_VECTORS[len(sources)], types)
+            cls._vector_kernels[types] = kernel, tile
             args = rows * cols, *param, *(m.slice for m in matrices), *_ABSENT[len(sources)]
             kernel.launch_1d(blocks_for(rows * cols, tile), _THREADS, stream, *args)
             return

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
-from cudart_py._checks import U64_MAX, integer, type_name
+from boojum_gpu._bits import log2_exact
+from cudart_py._checks import U64_MAX, integer_value, type_name
 
 P = 2**64 - 2**32 + 1
 GENERATOR = 7  # of the multiplicative group
@@ -89,8 +90,9 @@ class _FieldValue(ABC):
 
     def pow_u64(self, power: int) -> Self:
         """``self ** power`` for a power from 0 to 2^64 - 1. 0 to the 0 is 1."""
-        result: Self = self._times(self.ONE) if integer("power", power, 0, U64_MAX) else self.ONE
-        for bit in f"{power:b}"[1:]:
+        exponent = integer_value("power", power, 0, U64_MAX)
+        result: Self = self._times(self.ONE) if exponent else self.ONE
+        for bit in f"{exponent:b}"[1:]:
             result = result._times(result)
             if bit == "1":
                 result = result._times(self)
@@ -122,7 +124,7 @@ class _PrimeFieldValue(_FieldValue):
         if isinstance(value, type(self)):
             self._set(*value._words)
         else:
-            self._set(integer(f"a {type(self).__name__} value", value, 0, self._LARGEST_WORD))
+            self._set(integer_value(f"a {type(self).__name__} value", value, 0, self._LARGEST_WORD))
 
     @classmethod
     def _lift(cls, other: Any) -> Self | None:
@@ -306,16 +308,6 @@ def as_words(name: str, dtype: Any, value: Any) -> tuple[int, int]:
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: {error}") from None
     return low, high
-
-
-def log2_exact(name: str, value: int, most: int = 62) -> int:
-    """The k with ``value == 2**k``, for k up to ``most``."""
-    number = integer(name, value, -(2**256), 2**256)
-    if number < 1 or number.bit_count() != 1:
-        raise ValueError(f"{name} is {number}; it must be a power of two")
-    if number > 1 << most:
-        raise ValueError(f"{name} is {number}; it can be at most 2^{most}")
-    return number.bit_length() - 1
 
 
 def domain_generator_for_size(size: int) -> GoldilocksField:

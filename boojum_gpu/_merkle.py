@@ -1,6 +1,7 @@
 """Merkle trees with any of the hashes: the checks and launches behind the hashers' methods."""
 
-from boojum_gpu._field import BF, log2_exact
+from boojum_gpu._bits import log2_exact
+from boojum_gpu._field import BF
 from boojum_gpu._kernels import Kernel, blocks_for
 from boojum_gpu._operands import (
     MatrixChunk,
@@ -164,10 +165,8 @@ class TreeHash:
         layers_count: int,
         stream: StreamLike,
     ) -> None:
-        wanted, (tree, paths) = (
-            vector("indexes", indexes, u32),
-            self._input_and_output(values, results),
-        )
+        wanted = vector("indexes", indexes, u32)
+        tree, paths = self._input_and_output(values, results)
         require_disjoint("results", paths, indexes=wanted)
         layers, leaves = integer("layers_count", layers_count), self._count("values", tree, lists=2)
         _require_layers(leaves, layers, counts_leaves=False)

@@ -30,16 +30,13 @@ class Search:
     ) -> None:
         given = vector("seed", seed, self._seed_type)
         require_length("seed", given, _SEED_BYTES // given.dtype.itemsize, "for 32 bytes")
-        bits, limit = (
-            integer("bits_count", bits_count, 0, 64),
-            integer("max_nonce", max_nonce, 0, U64_MAX),
-        )
+        bits = integer("bits_count", bits_count, 0, 64)
+        limit = integer("max_nonce", max_nonce, 0, U64_MAX)
         smallest = variable("result", result, u64)
         require_disjoint("result", smallest, seed=given)
         kernel, device = self._kernel(), get_device_properties(get_device())
-        resident = device.multiProcessorCount * max_active_blocks_per_multiprocessor(
-            kernel, _THREADS, 0
-        )
+        on_each = max_active_blocks_per_multiprocessor(kernel, _THREADS, 0)
+        resident = device.multiProcessorCount * on_each
         memory_set_async(smallest.transmute(u8), 0xFF, stream)
         # Threads far beyond the expected number of tries would only delay the end.
         if blocks := min(resident, blocks_for(min(limit, 4 << bits), _THREADS)):

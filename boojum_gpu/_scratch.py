@@ -3,16 +3,11 @@
 from typing import TypeAlias
 
 from boojum_gpu._operands import Vector, require_disjoint, vector
-from cudart_py import DevicePoolAllocation, DeviceSlice, StreamLike, get_scratch_mem_pool, u8
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u8
 
 Scratch: TypeAlias = Vector | None
 _NONE = DeviceSlice.empty(u8)
 ALIGNMENT = 32  # a sector of the GPU's memory
-
-
-def pooled(nbytes: int, stream: StreamLike) -> DevicePoolAllocation:
-    """Memory for one call. Taken in stream order, it is never shared by calls that overlap."""
-    return DevicePoolAllocation.alloc_from_pool_async(u8, nbytes, get_scratch_mem_pool(), stream)
 
 
 def aligned(nbytes: int) -> int:
@@ -29,7 +24,7 @@ def take_scratch(
 ) -> DeviceSlice:
     """``needed`` aligned bytes of any content. This is the last check of a call."""
     if given is None:
-        return pooled(needed, stream) if needed else _NONE
+        return alloc_scratch(u8, needed, stream) if needed else _NONE
     whole = vector(name, given, u8)
     if len(whole) < temp_storage_bytes(needed):
         raise ValueError(

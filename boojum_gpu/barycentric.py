@@ -2,7 +2,8 @@
 
 from typing import Any, ClassVar
 
-from boojum_gpu._field import BF, OMEGA_LOG_ORDER, ExtensionField, P, as_words, log2_exact
+from boojum_gpu._bits import log2_exact
+from boojum_gpu._field import BF, OMEGA_LOG_ORDER, ExtensionField, P, as_words
 from boojum_gpu._kernels import Kernel, blocks_for
 from boojum_gpu._operands import (
     Matrix,
@@ -15,10 +16,10 @@ from boojum_gpu._operands import (
     whole_matrix,
 )
 from boojum_gpu._powers import EXPONENT_PARAMS, Exponents, root_power
-from boojum_gpu._scratch import Scratch, pooled, take_scratch, temp_storage_bytes
+from boojum_gpu._scratch import Scratch, take_scratch, temp_storage_bytes
 from boojum_gpu.device_structures import DeviceMatrix, Vectorized
 from boojum_gpu.ops_cub.device_reduce import ReduceOperation, batch_reduce
-from cudart_py import StreamLike, ptr, u32, u64
+from cudart_py import StreamLike, alloc_scratch, ptr, u32, u64
 from cudart_py._checks import boolean
 
 __all__ = [
@@ -110,10 +111,8 @@ def precompute_lagrange_coeffs(
     the type ``impl.X``, and ``lagrange_coeffs`` is ``BF`` or ``VEF`` to match.
     """
     _require_impl(impl, PrecomputeImpl)
-    point, factor = (
-        variable("x", x, impl.X),
-        variable("common_factor_storage", common_factor_storage, impl.X),
-    )
+    point = variable("x", x, impl.X)
+    factor = variable("common_factor_storage", common_factor_storage, impl.X)
     weights = vector("lagrange_coeffs", lagrange_coeffs, Vectorized.type_of(impl.X))
     bits = log2_exact("the length of lagrange_coeffs", count := len(weights), OMEGA_LOG_ORDER)
     if not (shift := as_words("coset", BF, coset)[0] % P):
@@ -176,19 +175,12 @@ def batch_eval(
     require_outputs_apart(outputs, **inputs)
     if not count:
         return
-    take_scratch(
-        "temp_storage_final_cub_reduce",
-        temp_storage_final_cub_reduce,
-        0,
-        stream,
-        **inputs,
-        **outputs,
-    )
-    sums = (outputs.get(name) or pooled(count * stored.itemsize, stream)).transmute(impl.X)[:count]
+    # Upstream's second scratch is checked, though the parts' sums need none.
+    second = temp_storage_final_cub_reduce
+    take_scratch("temp_storage_final_cub_reduce", second, 0, stream, **inputs, **outputs)
+    sums = (outputs.get(name) or alloc_scratch(stored, count, stream)).transmute(impl.X)[:count]
     shape = values.rows, values.cols, blocks_for(values.rows, parts), parts
-    kernel, blocks = (
-        _WEIGHTED_SUMS(values.slice.dtype.name, stored.name),
-        blocks_for(32 * count, _THREADS),
-    )
+    kernel = _WEIGHTED_SUMS(values.slice.dtype.name, stored.name)
+    blocks = blocks_for(32 * count, _THREADS)
     kernel.launch_1d(blocks, _THREADS, stream, values.slice, weights, *shape, sums)
     batch_reduce(ReduceOperation.Sum, None, DeviceMatrix(sums, parts), results, stream)

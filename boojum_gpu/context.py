@@ -9,12 +9,13 @@ from boojum_gpu._powers import Exponents, root_power, write_powers
 from cudart_py import CudaStream, CudaStreamCreateFlags, DeviceAllocation
 from cudart_py._checks import integer
 from cudart_py._core.context import current_context
-from cudart_py._core.release import Closing, Resource
+from cudart_py._core.release import Resource
+from cudart_py._mixins import Closing, NoConstructor
 
 __all__ = ["OMEGA_LOG_ORDER", "Context"]
 
 
-class Context(Closing):
+class Context(NoConstructor, Closing):
     """Owns ten tables of ``BF`` on the device that was current when it was made.
 
     Each is filled on first access, which waits for it. Below, a and b are the two arguments of
@@ -25,9 +26,7 @@ class Context(Closing):
     _b: int
     _state: Resource
     _tables: dict[tuple[int, int, bool], DeviceAllocation]
-
-    def __new__(cls, *args: object, **kwargs: object) -> Self:
-        raise TypeError("make a context with Context.create()")
+    _COMES_FROM = "Context.create()"
 
     @classmethod
     def create(cls, powers_of_w_coarse_log_count: int, powers_of_g_coarse_log_count: int) -> Self:

@@ -62,7 +62,9 @@ from cudart_py.memory_pools import (
     CudaMemPoolAttributeU64,
     CudaOwnedMemPool,
     DevicePoolAllocation,
+    alloc_scratch,
     get_scratch_mem_pool,
+    upload_scratch,
 )
 from cudart_py.nvrtc import CompileError, Module
 from cudart_py.occupancy import (
@@ -171,6 +173,7 @@ __all__ = [
     "StreamLike",
     "StreamRaceError",
     "StridedSlice",
+    "alloc_scratch",
     "available_dynamic_smem_per_block",
     "backend_name",
     "cudaLaunchMemSyncDomainMap",
@@ -217,4 +220,5 @@ __all__ = [
     "u16",
     "u32",
     "u64",
+    "upload_scratch",
 ]

@@ -21,10 +21,13 @@ def type_name(value: object) -> str:
 
 
 def any_integer(name: str, value: Any) -> int:
+    """A bool is refused: for a size or an offset it is a misplaced argument."""
     try:
-        return operator.index(value)
+        if type(value) is not bool:
+            return operator.index(value)
     except TypeError:
-        raise TypeError(f"{name} must be an integer, not {type_name(value)}") from None
+        pass
+    raise TypeError(f"{name} must be an integer, not {type_name(value)}")
 
 
 def integer(name: str, value: Any, low: int = 0, high: int = SIZE_MAX) -> int:
@@ -32,6 +35,11 @@ def integer(name: str, value: Any, low: int = 0, high: int = SIZE_MAX) -> int:
     if not low <= number <= high:
         raise ValueError(f"{name} is {number}; it must be from {low} to {high}")
     return number
+
+
+def integer_value(name: str, value: Any, low: int, high: int) -> int:
+    """As ``integer``, for data, where False and True are 0 and 1."""
+    return integer(name, int(value) if type(value) is bool else value, low, high)
 
 
 def boolean(name: str, value: Any) -> bool:

@@ -180,6 +180,8 @@ STICKY_CODES = frozenset({226, 700, 702, 710, *range(714, 720), 721, 810, 911})
 class CudaError(RuntimeError):
     """A failure of the driver or the device. ``code`` is the runtime API's name for it."""
 
+    code: CudaErrorCode
+
     def __init__(self, code: CudaErrorCode | int, message: str | None = None) -> None:
         self.code = CudaErrorCode(code)
         super().__init__(self.code, message)
@@ -191,6 +193,10 @@ class CudaError(RuntimeError):
 
 class CompileError(RuntimeError):
     """A module did not compile. ``log`` is all that the compiler said."""
+
+    log: str
+    name: str
+    options: tuple[str, ...]
 
     def __init__(self, log: str, name: str, options: Sequence[str] = ()) -> None:
         self.log, self.name, self.options = log, name, tuple(options)

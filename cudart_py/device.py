@@ -20,7 +20,7 @@ from cudart_py._core.streams import capture_error, drop_finished_holds
 from cudart_py._errors import CudaError, CudaErrorCode, keeping_last_error
 from cudart_py._thread import this_thread
 from cudart_py.memory._pinned import pinned_views
-from cudart_py.memory_pools import CudaMemPool, _pool_with_handle
+from cudart_py.memory_pools._pool import CudaMemPool, pool_with_handle
 from cudart_py.sys import CudaDeviceAttr, CudaDeviceProperties, CudaLimit
 
 __all__ = [
@@ -115,14 +115,14 @@ def device_set_limit(limit: CudaLimit, value: int) -> None:
 
 def device_get_default_mem_pool(device_id: int) -> CudaMemPool:
     device = checked_device("device_id", device_id)
-    return _pool_with_handle(started_backend().default_pool(device), device)
+    return pool_with_handle(started_backend().default_pool(device), device)
 
 
 def device_get_mem_pool(device_id: int) -> CudaMemPool:
     """The pool that ``alloc_async`` uses on that device."""
     # Here alone the runtime calls a bad device an invalid value.
     device = checked_device("device_id", device_id, CudaErrorCode.ErrorInvalidValue)
-    return _pool_with_handle(started_backend().current_pool(device), device)
+    return pool_with_handle(started_backend().current_pool(device), device)
 
 
 def device_set_mem_pool(device_id: int, pool: CudaMemPool) -> None:

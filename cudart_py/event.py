@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from enum import IntFlag
-from typing import Self
-
 from cudart_py import _checks
 from cudart_py._core.context import current_context
-from cudart_py._core.release import Closing
 from cudart_py._core.streams import EventState, drop_finished_holds
 from cudart_py._errors import CudaErrorCode, cuda_error
+from cudart_py._mixins import Closing, NoConstructor
 from cudart_py.stream import StreamLike, _require_context, _resolve
+from cudart_py.sys._enums import Flags
 
 __all__ = ["CudaEvent", "CudaEventCreateFlags", "CudaEventRecordFlags", "elapsed_time"]
 
 
-class CudaEventCreateFlags(IntFlag):
+class CudaEventCreateFlags(Flags):
     """An event with ``DISABLE_TIMING`` is cheaper to record. ``INTERPROCESS`` requires it."""
 
     DEFAULT = 0
@@ -23,30 +21,20 @@ class CudaEventCreateFlags(IntFlag):
     DISABLE_TIMING = 2
     INTERPROCESS = 4
 
-    @classmethod
-    def default(cls) -> CudaEventCreateFlags:
-        return cls.DEFAULT
 
-
-class CudaEventRecordFlags(IntFlag):
+class CudaEventRecordFlags(Flags):
     """``EXTERNAL`` makes a captured record visible outside the graph, at each replay."""
 
     DEFAULT = 0
     EXTERNAL = 1
 
-    @classmethod
-    def default(cls) -> CudaEventRecordFlags:
-        return cls.DEFAULT
 
-
-class CudaEvent(Closing):
+class CudaEvent(NoConstructor, Closing):
     """An event of the device that was current when it was made."""
 
     __slots__ = ("__weakref__", "_state")
     _state: EventState
-
-    def __new__(cls, *args: object, **kwargs: object) -> Self:
-        raise TypeError("make an event with CudaEvent.create()")
+    _COMES_FROM = "CudaEvent.create()"
 
     @classmethod
     def create(cls) -> CudaEvent:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Self
 
-from cudart_py._core.release import Closing, open_captures, run_queued_releases
+from cudart_py._core.release import open_captures, run_queued_releases
 from cudart_py._core.streams import (
     Capture,
     StreamState,
@@ -16,22 +15,21 @@ from cudart_py._core.streams import (
     hold_while_in_use,
 )
 from cudart_py._errors import CudaError, CudaErrorCode, cuda_error, keeping_last_error
+from cudart_py._mixins import Closing, NoConstructor
 from cudart_py.execution._host_fn import streams_with_host_functions
 from cudart_py.stream import StreamLike, _require_context, _resolve
 
 __all__ = ["CudaGraph"]
 
 
-class CudaGraph(Closing):
+class CudaGraph(NoConstructor, Closing):
     """Recorded work. It keeps every buffer that it uses alive, even one that is freed."""
 
     __slots__ = ("__weakref__", "_buffers", "_handle", "_state")
     _buffers: list[Tracked]
     _handle: int | None  # None until the capture has succeeded
     _state: Tracked
-
-    def __new__(cls, *args: object, **kwargs: object) -> Self:
-        raise TypeError("make a graph with `with CudaGraph.capture(stream) as graph:`")
+    _COMES_FROM = "`with CudaGraph.capture(stream) as graph:`"
 
     @classmethod
     @contextmanager

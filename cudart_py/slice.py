@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator
-from typing import Any, NoReturn, Self, TypeVar, overload
+from typing import Any, NoReturn, TypeVar, overload
 
 import numpy as np
 
 from cudart_py._backend.interface import Access
-from cudart_py._checks import U64_MAX, any_integer, element_index, integer, slice_bounds
+from cudart_py._checks import U64_MAX, any_integer, element_index, instance, integer, slice_bounds
 from cudart_py._core import exchange
 from cudart_py._core.context import current_context
 from cudart_py._core.elements import Element, as_element, element_axis
 from cudart_py._core.host_arrays import Array
 from cudart_py._core.owners import Memory, MemoryRange, byte_size
-from cudart_py._core.release import NotCopyable
 from cudart_py._core.streams import pending_streams, refuse_during_capture
+from cudart_py._mixins import NoConstructor, NotCopyable
 from cudart_py.stream import StreamLike, _resolve
 from cudart_py.sys import CudaMemoryCopyKind, CudaMemoryType
 
@@ -33,14 +33,12 @@ __all__ = [
 _Slice = TypeVar("_Slice", bound="CudaSlice")
 
 
-class CudaSlice(MemoryRange, NotCopyable):
+class CudaSlice(MemoryRange, NoConstructor, NotCopyable):
     """The base of all slices, allocations and registrations."""
 
     __slots__ = ("__weakref__", "_length")
     _length: int
-
-    def __new__(cls, *args: object, **kwargs: object) -> Self:
-        raise TypeError(f"a {cls.__name__} is made by its class methods, or by slicing another")
+    _COMES_FROM = "its class methods, or slice another"
 
     @property
     def dtype(self) -> Element:
@@ -355,8 +353,7 @@ class StridedSlice(MemoryRange, NotCopyable):
     __slots__ = ("_count", "_stride", "_width")
 
     def __init__(self, slice: DeviceSlice, start: int, width: int, stride: int, count: int) -> None:
-        if not isinstance(slice, DeviceSlice):
-            raise TypeError(f"slice must be a DeviceSlice, not {type(slice).__name__}")
+        instance("slice", slice, DeviceSlice)
         start, self._count = integer("start", start), integer("count", count)
         self._width = integer("width", width)
         self._stride = integer("stride", stride, self._width)

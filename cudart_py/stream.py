@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from enum import IntFlag
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeAlias
 
 from cudart_py import _checks
 from cudart_py._core.attributes import STREAM_ATTRIBUTES, CudaLaunchAttribute, from_raw, to_raw
 from cudart_py._core.context import Context, current_context
-from cudart_py._core.release import Closing
 from cudart_py._core.streams import (
-    EventState,
     StreamState,
     capture_error,
     default_stream,
+    event_state,
     offered_stream,
 )
 from cudart_py._errors import CudaErrorCode, cuda_error
+from cudart_py._mixins import Closing, NoConstructor
 from cudart_py.sys import CudaLaunchAttributeID
+from cudart_py.sys._enums import Flags
 
 if TYPE_CHECKING:
     from cudart_py.event import CudaEvent
@@ -25,26 +25,18 @@ if TYPE_CHECKING:
 __all__ = ["CudaStream", "CudaStreamCreateFlags", "CudaStreamWaitEventFlags", "StreamLike"]
 
 
-class CudaStreamCreateFlags(IntFlag):
+class CudaStreamCreateFlags(Flags):
     """A ``NON_BLOCKING`` stream neither waits for the default stream nor holds it up."""
 
     DEFAULT = 0
     NON_BLOCKING = 1
 
-    @classmethod
-    def default(cls) -> CudaStreamCreateFlags:
-        return cls.DEFAULT
 
-
-class CudaStreamWaitEventFlags(IntFlag):
+class CudaStreamWaitEventFlags(Flags):
     """``WAIT_EXTERNAL`` makes a captured wait refer to an event outside the graph."""
 
     DEFAULT = 0
     WAIT_EXTERNAL = 1
-
-    @classmethod
-    def default(cls) -> CudaStreamWaitEventFlags:
-        return cls.DEFAULT
 
 
 class _OffersStream(Protocol):
@@ -55,7 +47,7 @@ class _OffersStream(Protocol):
 StreamLike: TypeAlias = _OffersStream | None
 
 
-class CudaStream(Closing):
+class CudaStream(NoConstructor, Closing):
     """A stream of the device that was current when it was made.
 
     ``CudaStream.DEFAULT`` is the legacy default stream of the device that is current at each use.
@@ -66,9 +58,7 @@ class CudaStream(Closing):
     _state: StreamState | None  # None for the default stream, and after destroy()
 
     DEFAULT: ClassVar[CudaStream]
-
-    def __new__(cls, *args: object, **kwargs: object) -> Self:
-        raise TypeError("make a stream with CudaStream.create(), or use CudaStream.DEFAULT")
+    _COMES_FROM = "CudaStream.create() or CudaStream.DEFAULT"
 
     @classmethod
     def _wrap(cls, state: StreamState | None) -> CudaStream:
@@ -106,7 +96,8 @@ class CudaStream(Closing):
             state.is_orphan = True
 
     def __del__(self) -> None:
-        self.destroy()
+        if hasattr(self, "_state"):  # a refused CudaStream() has none
+            self.destroy()
 
     def _close(self) -> None:
         self.destroy()
@@ -151,10 +142,7 @@ CudaStream.DEFAULT = CudaStream._wrap(None)
 
 
 def _wait_event(stream: StreamLike, event: CudaEvent, bits: int) -> None:
-    awaited = getattr(event, "_state", None)
-    if not isinstance(awaited, EventState):
-        raise TypeError(f"event must be a CudaEvent, not {_checks.type_name(event)}")
-    awaited.check_open()
+    awaited = event_state(event)
     state, capture = _resolve(stream), awaited.capture
     forks = capture and capture.streams and not state.capture
     if forks and not state.handle:

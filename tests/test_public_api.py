@@ -1,5 +1,10 @@
 import pytest
 
+from boojum_gpu import Context
+from boojum_gpu.commitment import Commitment
+from boojum_gpu.gates import Gate
+from boojum_gpu.prover import Setup, Variables
+
 public_api = pytest.importorskip("tools.public_api", reason="needs griffe", exc_type=ImportError)
 
 
@@ -27,3 +32,9 @@ def test_breaks_are_told_from_additions(old, new, complaint):
     found = "\n".join(public_api.breaks(stubs, stubs.replace(old, new)))
     assert complaint in found
     assert bool(found) == bool(complaint)
+
+
+@pytest.mark.parametrize("kind", [Commitment, Context, Gate, Setup, Variables])
+def test_what_only_the_library_makes_has_no_constructor(kind):
+    with pytest.raises(TypeError, match=rf"{kind.__name__} has no constructor: use \S+\(\)"):
+        kind()

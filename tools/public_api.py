@@ -18,10 +18,13 @@ from typing import Any
 
 import griffe
 
+from cudart_py._mixins import NoConstructor
+
 BASELINE = Path(__file__).with_suffix(".txt")
 PACKAGES = "cudart_py", "boojum_gpu", "kernels_cu"
 # What Python itself adds to a class, which differs between its versions.
 _OBJECT_PLUMBING = {*dir(object), "__replace__", "__annotate__", "__annotate_func__"} - {"__init__"}
+_OBJECT_PLUMBING |= {"__del__", "__post_init__", "__setstate__"}  # and what only Python calls
 
 
 def public_modules() -> Iterator[str]:
@@ -49,7 +52,7 @@ def _function(name: str, function: Any) -> str:
 
 def _members(cls: type) -> Iterator[str]:
     """Inherited ones too, so that private base classes are free to change."""
-    owners = filter(_is_ours, cls.__mro__)
+    owners = (own for own in cls.__mro__ if _is_ours(own) and own is not NoConstructor)
     names = {name for own in owners for name in (*vars(own), *inspect.get_annotations(own))}
     for name in sorted(names | set(getattr(cls, "__members__", ()))):
         value = getattr(cls, name, None)
@@ -64,8 +67,14 @@ def _members(cls: type) -> Iterator[str]:
 
 
 def current_stubs() -> str:
+    modules = [*map(importlib.import_module, public_modules())]
+    exports = [(m, name, getattr(m, name)) for m in modules for name in sorted(m.__all__)]
+    # A thing is written out under its own name, so that a new alias of it changes no old line.
     lines, homes = [], dict[int, str]()
-    for module in map(importlib.import_module, public_modules()):
+    for module, name, value in exports:
+        if name == getattr(value, "__name__", None):
+            homes.setdefault(id(value), f"{module.__name__}.{name}")
+    for module in modules:
         lines.append(f"# {module.__name__}")
         for name in sorted(module.__all__):
             value, path = getattr(module, name), f"{module.__name__}.{name}"

@@ -4,14 +4,13 @@ import hashlib
 import json
 import shutil
 import sys
-import uuid
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from boojum_gpu._files import draft_beside, replacing
 from boojum_gpu.cli._worker import Job, Outcome, Worker
 from boojum_gpu.prover import ProofConfig
-from boojum_gpu.prover._protocol.files import replacing
 
 _RECORD = "job.json"  # what a folder was made from
 _FILES = {"proof.json", "vk.json", "gates.json", _RECORD}
@@ -75,7 +74,7 @@ def _is_done(path: Path, folder: Path, config: ProofConfig) -> bool:
 
 
 def _publish(outcome: Outcome, folder: Path, config: ProofConfig) -> None:
-    draft = folder.with_name(f".{uuid.uuid4().hex}.partial")
+    draft = draft_beside(folder)
     draft.mkdir(parents=True)
     try:
         for name, part in outcome.files.items():

@@ -67,7 +67,8 @@ def _connect(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise ValueError("--ray needs Ray: pip install 'boojum-gpu[ray]'") from None
+        remedy = "In boojum-gpu's checkout run `pip install '.[ray]'`"
+        raise ValueError(f"--ray needs Ray. {remedy}") from None
     options = {"include_dashboard": False} if address == "local" else {}
     try:
         ray.init(address, logging_level=logging.WARNING, **options)

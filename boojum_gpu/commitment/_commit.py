@@ -3,78 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from boojum_gpu._field import BF, log2_exact
-from boojum_gpu.commitment._openings import DIGEST, Words, allocate, upload
-from boojum_gpu.commitment._tree import Commitment, build_tree, reverse_low_bits
+from boojum_gpu._bits import log2, log2_exact, power_of_two
+from boojum_gpu._field import BF
+from boojum_gpu.commitment._extension import Extension
+from boojum_gpu.commitment._openings import Words
+from boojum_gpu.commitment._shape import MAX_LOG_LEAVES, Shape, columns_and_rows
+from boojum_gpu.commitment._tree import Commitment
 from boojum_gpu.device_structures import (
     DeviceMatrix,
-    DeviceMatrixChunk,
-    DeviceMatrixChunkImpl,
     DeviceMatrixImpl,
 )
-from boojum_gpu.ntt import batch_ntt_internal, batch_ntt_out_of_place
+from boojum_gpu.ntt import batch_ntt_out_of_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
 from boojum_gpu.ops_simple import set_by_ref
 from boojum_gpu.profiling import stages
 from cudart_py import (
-    CudaError,
-    CudaErrorCode,
     StreamLike,
-    get_device,
-    get_device_properties,
-    memory_set_async,
-    u8,
+    upload_scratch,
 )
-from cudart_py._checks import integer
-
-_MAX_LOG_LEAVES = 30
-# A short trace is padded with zero coefficients to this many, so that one transform yields several
-# cosets. Otherwise a large LDE factor would mean thousands of launches that cannot fill the GPU.
-_MIN_TRANSFORM = 1 << 16
-
-
-@dataclass(frozen=True)
-class Shape:
-    """The sizes of a commitment, checked."""
-
-    cols: int
-    rows: int
-    leaves: int
-    cap_size: int
-
-    @classmethod
-    def of(cls, trace_shape: tuple[int, ...], lde_factor: int, cap_size: int) -> Shape:
-        cols, rows = _columns_and_rows(trace_shape)
-        log_rows = log2_exact("the trace's number of rows (its second axis)", rows)
-        log_factor = log2_exact("lde_factor", lde_factor)
-        if not log_factor:
-            raise ValueError("lde_factor is 1; it must be at least 2")
-        leaves, cap = rows << log_factor, 1 << log2_exact("cap_size", cap_size)
-        if log_rows + log_factor > _MAX_LOG_LEAVES:
-            raise ValueError(
-                f"{rows} rows with lde_factor {lde_factor} make 2^{log_rows + log_factor} leaves;"
-                f" there can be at most 2^{_MAX_LOG_LEAVES}"
-            )
-        if cap > leaves:
-            raise ValueError(f"cap_size is {cap}, but the tree has only {leaves} leaves")
-        return cls(cols, rows, leaves, cap)
-
-    def require_room(self) -> None:
-        """Refuse at once what the device could not hold even if it were empty."""
-        words = self.cols * (self.rows + self.leaves) + 2 * DIGEST * self.leaves
-        device = get_device_properties(get_device())
-        if 8 * words > device.totalGlobalMem:
-            raise CudaError(
-                CudaErrorCode.ErrorMemoryAllocation,
-                f"the trace is too large: with its codeword and tree it needs {8 * words:,} bytes"
-                f" of memory, and {device.name} has {device.totalGlobalMem:,}",
-            )
+from cudart_py._checks import integer, type_name
 
 
 def commit(
@@ -98,7 +49,7 @@ def commit(
     shape.require_room()
     with stages("commit", on_stage) as start:
         start("allocate")
-        extension = _Extension(shape, stream)
+        extension = Extension(shape, stream)
         if isinstance(columns, np.ndarray):
             start("upload")
         trace = _on_device(columns, stream)
@@ -107,7 +58,7 @@ def commit(
         batch_ntt_out_of_place(
             trace.slice(),
             waiting.slice(),
-            log_n=shape.rows.bit_length() - 1,
+            log_n=log2(shape.rows),
             num_ntts=shape.cols,
             inputs_offset=0,
             outputs_offset=waiting.offset(),
@@ -126,7 +77,7 @@ def commit(
         start("extend")
         extension.evaluate(waiting, is_reversed)
         natural_run = shape.rows if is_reversed else 1
-        return build_tree(extension.codeword, shape.cap_size, 0, stream, start, natural_run)
+        return Commitment._build(extension.codeword, shape.cap_size, 0, stream, start, natural_run)
 
 
 def commit_to_coefficients(
@@ -135,7 +86,7 @@ def commit_to_coefficients(
     """As ``commit``, for columns that hold the polynomials' coefficients, lowest first."""
     shape = Shape.of(_trace_shape(columns), lde_factor, cap_size)
     shape.require_room()
-    extension, coefficients = _Extension(shape, stream), _on_device(columns, stream)
+    extension, coefficients = Extension(shape, stream), _on_device(columns, stream)
     with stages("commit") as start:
         start("extend")
         if extension.block == shape.rows:
@@ -144,7 +95,7 @@ def commit_to_coefficients(
             padded = extension.place_for_coefficients()
             set_by_ref(coefficients, padded, stream)
             extension.evaluate(padded)
-        return build_tree(extension.codeword, shape.cap_size, 0, stream, start)
+        return Commitment._build(extension.codeword, shape.cap_size, 0, stream, start)
 
 
 def commit_to_codeword(
@@ -156,50 +107,18 @@ def commit_to_codeword(
     """Hash a matrix of ``BF`` as it is. A leaf holds ``2**log_rows_per_leaf`` rows, column by
     column, as in FRI. The commitment reads from the matrix when opened, so leave it unchanged.
     """
-    _, rows = _columns_and_rows(_trace_shape(columns))
-    log_rows = log2_exact("the number of rows", rows, _MAX_LOG_LEAVES)
+    _, rows = columns_and_rows(_trace_shape(columns))
+    log_rows = log2_exact("the number of rows", rows, MAX_LOG_LEAVES)
     log_leaves = log_rows - integer("log_rows_per_leaf", log_rows_per_leaf, 0, log_rows)
-    cap = 1 << log2_exact("cap_size", cap_size, log_leaves)
+    cap = power_of_two("cap_size", cap_size, 1, 1 << log_leaves)
     with stages("commit") as start:
-        return build_tree(_on_device(columns, stream), cap, log_rows - log_leaves, stream, start)
-
-
-class _Extension:
-    """A codeword in the making. Each transform fills one block of rows: one coset, or several."""
-
-    def __init__(self, shape: Shape, stream: StreamLike) -> None:
-        self._shape, self._stream = shape, stream
-        self.codeword = DeviceMatrix(allocate(BF, shape.cols * shape.leaves, stream), shape.leaves)
-        self.block = max(shape.rows, min(_MIN_TRANSFORM, shape.leaves // 2))
-
-    def place_for_coefficients(self) -> DeviceMatrixChunk:
-        """They can wait where the last block will be, and become it in place."""
-        words, leaves, rows = self.codeword.slice(), self._shape.leaves, self._shape.rows
-        if self.block > rows:
-            memory_set_async(words.transmute(u8), 0, self._stream)
-        return DeviceMatrixChunk(words, leaves, leaves - self.block, rows)
-
-    def evaluate(self, coefficients: DeviceMatrixChunkImpl, is_reversed: bool = False) -> None:
-        """From coefficients in bit-reversed order, each block comes out in natural order."""
-        source, target = coefficients.slice(), self.codeword.slice()
-        log_blocks = (self._shape.leaves // self.block).bit_length() - 1
-        counts = self.block.bit_length() - 1, self._shape.cols
-        strides = coefficients.stride(), self._shape.leaves
-        for number in range(1 << log_blocks):
-            start = number * self.block
-            transform: Callable[..., None] = (
-                # Only this form can write to other rows of the matrix that it reads.
-                partial(batch_ntt_internal, coefficients.as_ptr(), target[start].as_ptr(), *counts)
-                if source is target
-                else partial(batch_ntt_out_of_place, source, target, *counts, 0, start)
-            )
-            coset = reverse_low_bits(number, 1 << log_blocks)
-            transform(*strides, is_reversed, False, log_blocks, coset, self._stream)
+        codeword = _on_device(columns, stream)
+        return Commitment._build(codeword, cap, log_rows - log_leaves, stream, start)
 
 
 def _on_device(columns: Any, stream: StreamLike) -> DeviceMatrix:
     if isinstance(columns, np.ndarray):
-        return DeviceMatrix(upload(BF, columns, stream), columns.shape[1])
+        return DeviceMatrix(upload_scratch(BF, columns, stream), columns.shape[1])
     return DeviceMatrix(DeviceMatrixImpl.slice(columns), DeviceMatrixImpl.stride(columns))
 
 
@@ -211,17 +130,9 @@ def _trace_shape(columns: Any) -> tuple[int, ...]:
             raise ValueError("columns is not C-contiguous: pass numpy.ascontiguousarray of it")
         return tuple(columns.shape)
     if not isinstance(columns, DeviceMatrixImpl):
-        kind = type(columns).__name__
-        raise TypeError(f"columns must be a uint64 array or a DeviceMatrix, not {kind}")
+        raise TypeError(
+            f"columns must be a uint64 array or a DeviceMatrix, not {type_name(columns)}"
+        )
     if columns.dtype is not BF:
         raise TypeError(f"columns holds {columns.dtype.name}; it must hold BF")
     return DeviceMatrixImpl.cols(columns), DeviceMatrixImpl.stride(columns)
-
-
-def _columns_and_rows(trace_shape: tuple[int, ...]) -> tuple[int, int]:
-    if len(trace_shape) != 2 or not trace_shape[0]:
-        raise ValueError(
-            f"the trace has the shape {trace_shape}; it must be (columns, rows), with at least one"
-            " column"
-        )
-    return trace_shape[0], trace_shape[1]

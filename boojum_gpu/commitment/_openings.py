@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from boojum_gpu._field import BF, P, log2_exact
+from boojum_gpu._bits import log2_exact
+from boojum_gpu._field import BF, P
 from boojum_gpu.poseidon2 import GLHasher
 from cudart_py import (
-    DevicePoolAllocation,
     StreamLike,
-    get_scratch_mem_pool,
-    memory_upload,
+    alloc_scratch,
     u32,
+    upload_scratch,
 )
-from cudart_py._checks import any_integer, instance
+from cudart_py._checks import any_integer, instance, type_name
 
 Words: TypeAlias = NDArray[np.uint64]
 DIGEST = GLHasher.CAPACITY
@@ -28,16 +28,6 @@ class Opening:
 
     leaf_elements: Words
     proof: Words
-
-
-def allocate(dtype: Any, length: int, stream: StreamLike) -> DevicePoolAllocation:
-    return DevicePoolAllocation.alloc_from_pool_async(dtype, length, get_scratch_mem_pool(), stream)
-
-
-def upload(dtype: Any, array: NDArray[Any], stream: StreamLike) -> DevicePoolAllocation:
-    allocation = allocate(dtype, array.size, stream)
-    memory_upload(allocation, array.reshape(-1), stream)
-    return allocation
 
 
 def leaf_indexes(indexes: Iterable[int], leaves: int) -> list[int]:
@@ -56,7 +46,7 @@ def _words(name: str, value: Any, length: int | None, *rest: int) -> Words:
         packed = b"".join(map(BF.pack, items.flat))
         value = np.frombuffer(packed, np.uint64).reshape(items.shape if value else (0, *rest))
     if not isinstance(value, np.ndarray) or value.dtype != np.uint64:
-        found = getattr(value, "dtype", type(value).__name__)
+        found = getattr(value, "dtype", type_name(value))
         raise TypeError(f"{name} must be an array of uint64 or a list, not {found}")
     fits = (wanted in (None, extent) for wanted, extent in zip(shape, value.shape, strict=True))
     if value.ndim != len(shape) or not all(fits):
@@ -96,16 +86,16 @@ def verify_openings(
     is_sibling = bits.reshape(depth, 1, count, 1) ^ np.arange(2)
     sources = np.arange(size).reshape(DIGEST, count, 1) + size * is_sibling
 
-    on_device, pairs = upload(BF, levels, stream), allocate(BF, 2 * size, stream)
-    orders = upload(u32, sources.astype(np.uint32), stream).chunks(2 * size)
+    on_device, pairs = upload_scratch(BF, levels, stream), alloc_scratch(BF, 2 * size, stream)
+    orders = upload_scratch(u32, sources.astype(np.uint32), stream).chunks(2 * size)
     chain = on_device.chunks(2 * size)
     level = next(chain)
-    GLHasher.compute_leaf_hashes(upload(BF, leaves, stream), level[:size], 0, False, False, stream)
+    rows = upload_scratch(BF, leaves, stream)
+    GLHasher.compute_leaf_hashes(rows, level[:size], 0, False, False, stream)
     for order, above in zip(orders, chain, strict=True):
         GLHasher.gather_rows(order, 0, level, pairs, stream)
         GLHasher.compute_node_hashes(pairs, above[:size], stream)
         level = above
     reached = level[:size].to_numpy(stream).reshape(DIGEST, count).T
-    return bool(
-        np.array_equal(reached, top[[number >> depth for number in numbers]] % np.uint64(P))
-    )
+    wanted = top[[number >> depth for number in numbers]] % np.uint64(P)
+    return bool(np.array_equal(reached, wanted))

@@ -1,18 +1,21 @@
 """A codeword's Merkle tree, and reading from both."""
 
 from collections.abc import Callable, Iterable
+from typing import Self
 
 import numpy as np
 
+from boojum_gpu._bits import log2, reverse_bits
 from boojum_gpu._field import BF
-from boojum_gpu.commitment._openings import DIGEST, Opening, Words, allocate, leaf_indexes, upload
+from boojum_gpu.commitment._openings import DIGEST, Opening, Words, leaf_indexes
 from boojum_gpu.device_structures import DeviceMatrix
 from boojum_gpu.ops_complex import bit_reverse, bit_reverse_in_place
 from boojum_gpu.poseidon2 import GLHasher
-from cudart_py import DeviceSlice, StreamLike, u32
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u32, upload_scratch
+from cudart_py._mixins import NoConstructor
 
 
-class Commitment:
+class Commitment(NoConstructor):
     """A codeword and its tree, which stay on the device for as long as this object lives."""
 
     _codeword: DeviceMatrix
@@ -23,6 +26,35 @@ class Commitment:
     _log_rows: int  # of a leaf
     _depth: int
     _stream: StreamLike
+    _COMES_FROM = "commit()"
+
+    @classmethod
+    def _build(
+        cls,
+        codeword: DeviceMatrix,
+        cap_size: int,
+        log_rows: int,
+        stream: StreamLike,
+        start: Callable[[str], None],
+        natural_run: int = 1,
+    ) -> Self:
+        """Queue the tree. The sizes have been checked."""
+        start("leaves")
+        leaves = codeword.rows() >> log_rows
+        tree, depth = alloc_scratch(BF, 2 * DIGEST * leaves, stream), log2(leaves // cap_size)
+        digests, nodes = tree.split_at(DIGEST * leaves)
+        GLHasher.compute_leaf_hashes(codeword.slice(), digests, log_rows, False, False, stream)
+        if natural_run > 1:
+            bit_reverse_in_place(DeviceMatrix(digests, natural_run), stream)
+
+        start("nodes")
+        GLHasher.build_merkle_tree_nodes(digests, nodes, depth, stream)
+
+        made = object.__new__(cls)
+        made._codeword, made._tree, made._natural_run = codeword, tree, natural_run
+        made._cap_size, made._log_rows, made._depth = cap_size, log_rows, depth
+        made._stream = stream
+        return made
 
     @property
     def codeword(self) -> DeviceMatrix:
@@ -33,7 +65,7 @@ class Commitment:
         if self._natural_run == 1:
             return self._codeword
         stored = self._codeword.slice()
-        copy = allocate(BF, len(stored), self._stream)
+        copy = alloc_scratch(BF, len(stored), self._stream)
         source, target = (DeviceMatrix(words, self._natural_run) for words in (stored, copy))
         bit_reverse(source, target, self._stream)
         return DeviceMatrix(copy, self._codeword.stride())
@@ -51,10 +83,11 @@ class Commitment:
         count = len(wanted)
         if not count:
             return []
-        places = [reverse_low_bits(index, self._natural_run) for index in wanted]
-        of_leaves, of_rows = upload(u32, np.array(wanted + places, np.uint32), stream).chunks(count)
+        places = [reverse_bits(index, self._natural_run) for index in wanted]
+        both = upload_scratch(u32, np.array(wanted + places, np.uint32), stream)
+        of_leaves, of_rows = both.split_at(count)
         height = count << self._log_rows
-        gathered = allocate(BF, cols * height + depth * DIGEST * count, stream)
+        gathered = alloc_scratch(BF, cols * height + depth * DIGEST * count, stream)
         rows, paths = gathered.split_at(cols * height)
         matrix = DeviceMatrix(rows, height)
         GLHasher.gather_rows(of_rows, self._log_rows, self._codeword, matrix, stream)
@@ -63,33 +96,3 @@ class Commitment:
         leaves = leaves.reshape(cols, count, -1).transpose(1, 0, 2).copy().reshape(count, -1)
         proofs = proofs.reshape(depth, DIGEST, count).transpose(2, 0, 1).copy()
         return [Opening(leaf, proof) for leaf, proof in zip(leaves, proofs, strict=True)]
-
-
-def reverse_low_bits(index: int, run: int) -> int:
-    """Its bit-reversed place within its run of that many, a power of two."""
-    low = index % run
-    return index - low + int(f"{low:0{run.bit_length() - 1}b}"[::-1], 2)
-
-
-def build_tree(
-    codeword: DeviceMatrix,
-    cap_size: int,
-    log_rows: int,
-    stream: StreamLike,
-    start: Callable[[str], None],
-    natural_run: int = 1,
-) -> Commitment:
-    """The sizes have been checked."""
-    start("leaves")
-    made, leaves = Commitment(), codeword.rows() >> log_rows
-    made._codeword, made._cap_size, made._log_rows = codeword, cap_size, log_rows
-    made._depth, made._stream = (leaves // cap_size).bit_length() - 1, stream
-    made._natural_run = natural_run
-    made._tree = allocate(BF, 2 * DIGEST * leaves, stream)
-    digests, nodes = made._tree.split_at(DIGEST * leaves)
-    GLHasher.build_merkle_tree_leaves(codeword.slice(), digests, log_rows, False, False, stream)
-    if natural_run > 1:
-        bit_reverse_in_place(DeviceMatrix(digests, natural_run), stream)
-    start("nodes")
-    GLHasher.build_merkle_tree_nodes(digests, nodes, made._depth, stream)
-    return made

@@ -27,6 +27,22 @@ _POSEIDON2_SUFFIXES = {
     (130, 0): "1451e131831047e6",
 }
 
+# The gates whose formulas work at any size n, and their columns at that size.
+RESIZABLE: dict[type, tuple[Callable[..., Any], Callable[[int], tuple[int, int, int]]]] = {
+    types.ConditionalSwapGate: (formulas.conditional_swap, lambda n: (4 * n + 1, 0, 0)),
+    types.DotProductGate: (formulas.dot_product, lambda n: (2 * n + 1, 0, 0)),
+    types.ParallelSelectionGate: (formulas.parallel_selection, lambda n: (3 * n + 1, 0, 0)),
+    types.QuadraticCombinationGate: (formulas.quadratic_combination, lambda n: (2 * n, 0, 0)),
+    types.ReductionByPowersGate: (formulas.reduction_by_powers, lambda n: (n + 1, 0, 1)),
+    types.ReductionGate: (formulas.reduction, lambda n: (n + 1, 0, n)),
+}
+
+
+def _sized(name: str, family: Any, size: int) -> Entry:
+    function, columns_at = RESIZABLE[family]
+    return Entry(f"{name}_{size}", function, columns_at(size), family[size])
+
+
 CATALOGUE = (
     Entry("boolean_constrait_evaluator", formulas.boolean, (1, 0, 0), types.BooleanConstraintGate),
     Entry(
@@ -36,30 +52,15 @@ CATALOGUE = (
         types.BoundedBooleanConstraintGate,
         10,
     ),
-    Entry(
-        "conditional_swap_gate_constraint_evaluator_1",
-        formulas.conditional_swap,
-        (5, 0, 0),
-        types.ConditionalSwapGate[1],
-    ),
-    Entry(
-        "conditional_swap_gate_constraint_evaluator_4",
-        formulas.conditional_swap,
-        (17, 0, 0),
-        types.ConditionalSwapGate[4],
-    ),
+    _sized("conditional_swap_gate_constraint_evaluator", types.ConditionalSwapGate, 1),
+    _sized("conditional_swap_gate_constraint_evaluator", types.ConditionalSwapGate, 4),
     Entry(
         "constant_allocator_constraint_evaluator",
         formulas.constants_allocator,
         (1, 0, 1),
         types.ConstantsAllocatorGate,
     ),
-    Entry(
-        "dot_product_constraint_evaluator_4",
-        formulas.dot_product,
-        (9, 0, 0),
-        types.DotProductGate[4],
-    ),
+    _sized("dot_product_constraint_evaluator", types.DotProductGate, 4),
     Entry(
         "fma_gate_in_base_without_constant_constraint_evaluator",
         formulas.fma,
@@ -84,12 +85,7 @@ CATALOGUE = (
         (24, 0, 0),
         types.MatrixMultiplicationGate[12, types.Poseidon2GoldilocksInnerMatrix],
     ),
-    Entry(
-        "parallel_selection_gate_constraint_evaluator_4",
-        formulas.parallel_selection,
-        (13, 0, 0),
-        types.ParallelSelectionGate[4],
-    ),
+    _sized("parallel_selection_gate_constraint_evaluator", types.ParallelSelectionGate, 4),
     *(
         Entry(
             f"{_POSEIDON2}_{suffix}",
@@ -100,24 +96,9 @@ CATALOGUE = (
         )
         for params, suffix in _POSEIDON2_SUFFIXES.items()
     ),
-    Entry(
-        "quadratic_combination_constraint_evaluator_4",
-        formulas.quadratic_combination,
-        (8, 0, 0),
-        types.QuadraticCombinationGate[4],
-    ),
-    Entry(
-        "reduction_by_powers_gate_constraint_evaluator_4",
-        formulas.reduction_by_powers,
-        (5, 0, 1),
-        types.ReductionByPowersGate[4],
-    ),
-    Entry(
-        "reduction_gate_constraint_evaluator_4",
-        formulas.reduction,
-        (5, 0, 4),
-        types.ReductionGate[4],
-    ),
+    _sized("quadratic_combination_constraint_evaluator", types.QuadraticCombinationGate, 4),
+    _sized("reduction_by_powers_gate_constraint_evaluator", types.ReductionByPowersGate, 4),
+    _sized("reduction_gate_constraint_evaluator", types.ReductionGate, 4),
     Entry(
         "selection_gate_constraint_evaluator", formulas.selection, (4, 0, 0), types.SelectionGate
     ),
@@ -152,13 +133,3 @@ CATALOGUE = (
         True,
     ),
 )
-
-# The gates whose formulas work at any size n, and their columns at that size.
-RESIZABLE: dict[type, tuple[Callable[..., Any], Callable[[int], tuple[int, int, int]]]] = {
-    types.ConditionalSwapGate: (formulas.conditional_swap, lambda n: (4 * n + 1, 0, 0)),
-    types.DotProductGate: (formulas.dot_product, lambda n: (2 * n + 1, 0, 0)),
-    types.ParallelSelectionGate: (formulas.parallel_selection, lambda n: (3 * n + 1, 0, 0)),
-    types.QuadraticCombinationGate: (formulas.quadratic_combination, lambda n: (2 * n, 0, 0)),
-    types.ReductionByPowersGate: (formulas.reduction_by_powers, lambda n: (n + 1, 0, 1)),
-    types.ReductionGate: (formulas.reduction, lambda n: (n + 1, 0, n)),
-}

@@ -88,10 +88,8 @@ def evaluate_gates(
 
     From 2^16 rows on, small gates share a kernel, which is compiled once for each list of gates.
     """
-    alphas, target = (
-        vector("challenges", challenges, VEF),
-        matrix_chunk("quotient_polys", quotient_polys, VEF),
-    )
+    alphas = vector("challenges", challenges, VEF)
+    target = matrix_chunk("quotient_polys", quotient_polys, VEF)
     if target.rows and target.cols != len(alphas):
         raise ValueError(
             f"quotient_polys has {target.cols} columns; it must have {len(alphas)}, one for each"

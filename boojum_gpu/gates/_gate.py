@@ -12,32 +12,35 @@ from boojum_gpu.gates._catalogue import CATALOGUE
 from boojum_gpu.gates._program import Program
 from boojum_gpu.gates._symbols import Symbol, as_symbol
 from cudart_py._checks import instance, integer, type_name
+from cudart_py._mixins import NoConstructor
 
 GateFunction: TypeAlias = Callable[[Sequence[Any], Sequence[Any], Sequence[Any]], Iterable[Any]]
 _MOST_COLUMNS = 2**16
 _KINDS = {"v": "variables", "w": "witnesses", "c": "constants"}
 
 
-class Gate:
+class Gate(NoConstructor):
     """Terms that must be 0, as a function ``(v, w, c)`` of one repetition's columns.
 
     ``variables``, ``witnesses`` and ``constants`` are the lengths of those three. The class is
     also the registry of all gates.
     """
 
-    def __init__(
-        self,
-        id: int,
-        name: str,
-        function: GateFunction,
-        variables: int,
-        witnesses: int,
-        constants: int,
-    ) -> None:
-        self.id, self.name, self._function = id, name, function
-        self.variables = integer("variables", variables, 0, _MOST_COLUMNS)
-        self.witnesses = integer("witnesses", witnesses, 0, _MOST_COLUMNS)
-        self.constants = integer("constants", constants, 0, _MOST_COLUMNS)
+    id: int
+    name: str
+    variables: int
+    witnesses: int
+    constants: int
+    _function: GateFunction
+    _COMES_FROM = "Gate.register()"
+
+    @classmethod
+    def _of(cls, id: int, name: str, function: GateFunction, *columns: int) -> Gate:
+        gate = object.__new__(cls)
+        gate.id, gate.name, gate._function = id, name, function
+        for kind, count in zip(_KINDS.values(), columns, strict=True):
+            setattr(gate, kind, integer(kind, count, 0, _MOST_COLUMNS))
+        return gate
 
     @classmethod
     def supported_types(cls) -> tuple[Gate, ...]:
@@ -61,7 +64,7 @@ class Gate:
         """
         if not callable(function):
             raise TypeError(f"function must be callable, not {type_name(function)}")
-        gate = cls(-1, instance("name", name, str), function, variables, witnesses, constants)
+        gate = cls._of(-1, instance("name", name, str), function, variables, witnesses, constants)
         _ = gate._program  # so that a fault in the function shows now
         with _registering:
             gate.id = next((known.id for known in GATES if known.name == name), len(GATES))
@@ -87,10 +90,8 @@ class Gate:
         """The terms of one repetition on the host, for integers, ``BF`` or extension values."""
         columns = [[*map(_as_field_value, values)] for values in (variables, witnesses, constants)]
         for kind, values in zip(_KINDS.values(), columns, strict=True):
-            if len(values) != getattr(self, kind):
-                raise ValueError(
-                    f"{self.name} takes {getattr(self, kind)} {kind}, not {len(values)}"
-                )
+            if len(values) != (wanted := getattr(self, kind)):
+                raise ValueError(f"{self.name} takes {wanted} {kind}, not {len(values)}")
         return [*map(_as_field_value, self._function(*columns))]
 
     @cached_property
@@ -121,7 +122,7 @@ def _as_field_value(value: Any) -> Any:
 
 
 BUILT_IN = tuple(
-    Gate(id, entry.name, entry.function, *entry.columns) for id, entry in enumerate(CATALOGUE)
+    Gate._of(id, entry.name, entry.function, *entry.columns) for id, entry in enumerate(CATALOGUE)
 )
 GATES = list(BUILT_IN)
 _registering = threading.Lock()

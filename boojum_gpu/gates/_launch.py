@@ -9,9 +9,8 @@ import numpy as np
 from boojum_gpu._field import BF, VEF, ExtensionField
 from boojum_gpu._kernels import Kernel, blocks_for
 from boojum_gpu._operands import Matrix
-from boojum_gpu._scratch import pooled
 from boojum_gpu.gates._gate import BUILT_IN, Gate
-from cudart_py import DeviceSlice, StreamLike, StridedSlice, ptr, u32, u64
+from cudart_py import DeviceSlice, StreamLike, StridedSlice, alloc_scratch, ptr, u32, u64
 
 _THREADS, _MOST_GATES, _PLACEMENT_WORDS = 128, 12, 10  # as in gates.cu
 _PARTS = 4
@@ -51,10 +50,8 @@ _EVALUATE_GATES = Kernel(
 def _groups(gates: Sequence[Placed], rows: int) -> Iterator[Sequence[Placed]]:
     small = []
     for own in gates:
-        if (
-            rows >= _FEWEST_ROWS_TO_JOIN
-            and own.gate._program.operations <= _MOST_OPERATIONS_TO_JOIN
-        ):
+        is_small = own.gate._program.operations <= _MOST_OPERATIONS_TO_JOIN
+        if is_small and rows >= _FEWEST_ROWS_TO_JOIN:
             small.append(own)
         else:
             yield [own]
@@ -76,7 +73,7 @@ def launch_gates(
     for kernel in kernels:
         kernel.as_ptr()  # compiles, so that a failure leaves the quotient untouched
     count = len(alphas) * terms
-    weights = pooled(count * ExtensionField.itemsize, stream).transmute(ExtensionField)
+    weights = alloc_scratch(ExtensionField, count, stream)
     args = alphas, len(alphas), first_power, terms, weights
     _CHALLENGE_POWERS().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
     for group, kernel in zip(groups, kernels, strict=True):

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from boojum_gpu._field import BF
-from cudart_py._checks import U64_MAX, integer
+from cudart_py._checks import U64_MAX, integer, type_name
 
 
 class Symbol:
@@ -80,7 +80,7 @@ def as_symbol(value: Any) -> Symbol:
         return value
     if not isinstance(value, int | np.integer | BF):
         raise TypeError(
-            f"a gate computes with its arguments, integers and BF, not {type(value).__name__}"
+            f"a gate computes with its arguments, integers and BF, not {type_name(value)}"
         )
     # The range is that of host values, so that the function runs on numbers too.
     return Symbol("literal", 0, number=int(BF(int(value))))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from boojum_gpu._field import BF, TWO_ADICITY, P, root_of_unity
 from boojum_gpu._kernels import Kernel, blocks_for, cached_on_device
 from boojum_gpu._operands import Matrix
-from boojum_gpu._scratch import pooled
 from boojum_gpu.ntt._plan import TILE_BITS, Plan, Stage, instantiations
 from cudart_py import (
     CudaStream,
@@ -13,6 +12,7 @@ from cudart_py import (
     DeviceAllocation,
     DeviceSlice,
     StreamLike,
+    alloc_scratch,
     get_device,
     get_device_properties,
     ptr,
@@ -80,7 +80,7 @@ def _prepare(plan: Plan, stage: Stage, columns: int, stream: StreamLike) -> _Cal
     shifts = segments * _SHIFT_POWERS if stage.is_shifted else 0
     weights = _TILE + blocks_for(1 << plan.log_n, _TILE) if stage.is_weighted else 0
     counters = _PROGRESS_HEADER + columns * segments if is_joined else 0
-    memory = pooled(8 * (shifts + weights) + 4 * counters, stream)
+    memory = alloc_scratch(u8, 8 * (shifts + weights) + 4 * counters, stream)
     first, second = 8 * shifts, 8 * (shifts + weights)
     tables = _CallTables(
         memory[:first] or None, memory[first:second] or None, memory[second:] or None

@@ -1,6 +1,7 @@
 """Reordering rows by their bit-reversed numbers."""
 
-from boojum_gpu._field import BF, log2_exact
+from boojum_gpu._bits import log2_exact
+from boojum_gpu._field import BF
 from boojum_gpu._kernels import Kernel, blocks_for
 from boojum_gpu._operands import (
     Matrix,

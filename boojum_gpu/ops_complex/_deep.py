@@ -99,9 +99,7 @@ def deep_quotient_public_input(
 ) -> None:
     """Queue ``quotient += challenge[0] * (values - expected_value)``, with no denominator."""
     rows = Rows("quotient", quotient)
-    column, expected = (
-        rows.column("values", values, BF),
-        as_words("expected_value", BF, expected_value),
-    )
+    column = rows.column("values", values, BF)
+    expected = as_words("expected_value", BF, expected_value)
     factor = rows.list("challenge", challenge, 1, "for the one public input")
     rows.launch(_DEEP_PUBLIC_INPUT, stream, column, expected[0], factor, rows.first)

@@ -2,7 +2,8 @@
 
 from typing import Any, overload
 
-from boojum_gpu._field import BF, OMEGA_LOG_ORDER, VEF, ExtensionField, as_words, log2_exact
+from boojum_gpu._bits import log2_exact
+from boojum_gpu._field import BF, OMEGA_LOG_ORDER, VEF, ExtensionField, as_words
 from boojum_gpu._kernels import Kernel
 from boojum_gpu._operands import Vector, VectorChunk, require_disjoint, variable, vector_chunk
 from boojum_gpu._powers import EXPONENT_PARAMS, Exponents, root_power

@@ -4,7 +4,8 @@ In a row with the point x, column c has the variable v, the σ value s, the non-
 and from them the factors ``f = v + k x + γ`` and ``h = v + β s + γ``.
 """
 
-from boojum_gpu._field import BF, TWO_ADICITY, VEF, log2_exact
+from boojum_gpu._bits import log2_exact
+from boojum_gpu._field import BF, TWO_ADICITY, VEF
 from boojum_gpu._kernels import Kernel, blocks_for
 from boojum_gpu._operands import MatrixChunk, Vector
 from boojum_gpu.ops_complex._rows import BASE, LIST, OUTPUT, VECTORIZED, Rows

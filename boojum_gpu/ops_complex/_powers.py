@@ -2,15 +2,7 @@
 
 from typing import Any, ClassVar
 
-from boojum_gpu._field import (
-    BF,
-    GENERATOR,
-    OMEGA_LOG_ORDER,
-    VEF,
-    ExtensionField,
-    P,
-    as_words,
-)
+from boojum_gpu._field import BF, GENERATOR, OMEGA_LOG_ORDER, VEF, ExtensionField, P, as_words
 from boojum_gpu._kernels import Kernel
 from boojum_gpu._operands import (
     Vector,

@@ -5,7 +5,8 @@ A ``u32`` index with bit 31 set is a placeholder: its cell holds no variable.
 
 from typing import Any
 
-from boojum_gpu._field import BF, OMEGA_LOG_ORDER, log2_exact
+from boojum_gpu._bits import log2_exact
+from boojum_gpu._field import BF, OMEGA_LOG_ORDER
 from boojum_gpu._kernels import Kernel, blocks_for
 from boojum_gpu._operands import (
     Vector,
@@ -77,10 +78,8 @@ def mark_ends_of_runs(
     All are ``u32``. The variable ``num_runs_out`` is an input: the number of runs, of which run k
     starts at ``run_offsets[k]``, and the last ends with ``result``. The vectors have one length.
     """
-    runs, offsets = (
-        variable("num_runs_out", num_runs_out, u32),
-        vector("run_offsets", run_offsets, u32),
-    )
+    runs = variable("num_runs_out", num_runs_out, u32)
+    offsets = vector("run_offsets", run_offsets, u32)
     target = vector_like("result", result, "run_offsets", offsets, u32)
     require_disjoint("result", target, num_runs_out=runs, run_offsets=offsets)
     _launch(_MARK_ENDS, len(target), stream, runs, offsets, target)
@@ -111,10 +110,8 @@ def generate_permutation_matrix(
     of the previous cell with the same variable, and the first such cell that of the last. A
     placeholder gets its own label. There are fewer than 2^31 cells.
     """
-    indexes, factors = (
-        vector("variable_indexes", variable_indexes, u32),
-        vector("scalars", scalars, BF),
-    )
+    indexes = vector("variable_indexes", variable_indexes, u32)
+    factors = vector("scalars", scalars, BF)
     target = vector_like("result", result, "variable_indexes", indexes, BF)
     inputs = {"variable_indexes": indexes, "scalars": factors}
     require_disjoint("result", target, **inputs)

@@ -183,10 +183,8 @@ def _sort(
         (spare_keys, spare_values or None),
     )
 
-    arguments, digits = (
-        plan.widths.template_arguments(),
-        (plan.begin_bit, plan.bits, plan.descending),
-    )
+    arguments = plan.widths.template_arguments()
+    digits = (plan.begin_bit, plan.bits, plan.descending)
     memory_set_async(board, 0, stream)
     blocks = min(blocks_for(plan.length, _KEYS_PER_COUNTING_BLOCK), _MOST_COUNTING_BLOCKS)
     count = _COUNT_DIGITS(arguments[0])

@@ -21,7 +21,7 @@ from boojum_gpu._kernels import Kernel, TemplateArguments
 from boojum_gpu._operands import Vector, require_same_vector_or_disjoint, vector, vector_like
 from boojum_gpu._scratch import Scratch, take_scratch, temp_storage_bytes
 from boojum_gpu.ops_cub._child_streams import child_streams
-from boojum_gpu.ops_cub._tiles import tiling_for
+from boojum_gpu.ops_cub._tiles import Tiling, tiling_for
 from cudart_py import (
     DeviceSlice,
     KernelFunction,
@@ -92,9 +92,7 @@ def get_batch_scan_temp_storage_bytes(
     Scan._impl_for(dtype)
     _checked_mode(operation, inclusive, reverse)
     length = integer("num_items", num_items, 0, I32_MAX)
-    each = tiling_for(as_element(dtype).itemsize, operation is ScanOperation.Sum).board_bytes(
-        length
-    )
+    each = _tiling(as_element(dtype).itemsize, operation).board_bytes(length)
     return temp_storage_bytes(integer("batch_size", batch_size, 0, I32_MAX) * each)
 
 
@@ -196,10 +194,13 @@ def batch_chunk_scan_in_place(
     _scan(*mode, batch_size, (chunk_offset, num_items), d_temp_storage, operands, stream, strategy)
 
 
+def _tiling(itemsize: int, operation: ScanOperation) -> Tiling:
+    return tiling_for(itemsize, operation is ScanOperation.Sum)
+
+
 def _template_arguments(cpp: CppType, itemsize: int, operation: ScanOperation) -> TemplateArguments:
-    return f"{operation.name}<{cpp.name}>", *tiling_for(itemsize, operation is ScanOperation.Sum)[
-        :2
-    ]
+    threads, items, _ = _tiling(itemsize, operation)
+    return f"{operation.name}<{cpp.name}>", threads, items
 
 
 _SCAN_SEGMENTS = Kernel(
@@ -269,7 +270,7 @@ def _scan(
     count, stride, offset, length = _checked_segments(len(src), batch_size, chunk)
     if not count * length:
         return
-    tiling = tiling_for(dtype.itemsize, operation is ScanOperation.Sum)
+    tiling = _tiling(dtype.itemsize, operation)
     each = tiling.board_bytes(length)
     board = take_scratch("d_temp_storage", d_temp_storage, count * each, stream, **operands)
     if board:

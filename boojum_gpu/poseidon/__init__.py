@@ -56,34 +56,8 @@ def build_merkle_tree_leaves(
     )
 
 
-def launch_single_thread_leaves_kernel(
-    hasher: type[PoseidonImpl],
-    values: Vector,
-    results: Vector,
-    log_rows_per_hash: int,
-    load_intermediate: bool,
-    store_intermediate: bool,
-    stream: StreamLike = None,
-) -> None:
-    """The same as ``build_merkle_tree_leaves``."""
-    _hash_of(hasher).leaves(
-        values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
-    )
-
-
-def launch_cooperative_leaves_kernel(
-    hasher: type[PoseidonImpl],
-    values: Vector,
-    results: Vector,
-    log_rows_per_hash: int,
-    load_intermediate: bool,
-    store_intermediate: bool,
-    stream: StreamLike = None,
-) -> None:
-    """The same as ``build_merkle_tree_leaves``."""
-    _hash_of(hasher).leaves(
-        values, results, log_rows_per_hash, load_intermediate, store_intermediate, stream
-    )
+launch_single_thread_leaves_kernel = build_merkle_tree_leaves
+launch_cooperative_leaves_kernel = build_merkle_tree_leaves
 
 
 def launch_leaves_kernel(
@@ -97,7 +71,7 @@ def launch_leaves_kernel(
     store_intermediate: bool,
     stream: StreamLike = None,
 ) -> None:
-    """The same, given one of the hasher's two ``LEAVES_`` constants and a hint that is not used."""
+    """As ``build_merkle_tree_leaves``, after a ``LEAVES_`` constant and a hint that is not used."""
     if kernel_function not in (KernelShape.LEAVES_SINGLE_THREAD, KernelShape.LEAVES_COOPERATIVE):
         raise ValueError(f"kernel_function is {kernel_function!r}; it must be a LEAVES_ constant")
     _hash_of(hasher).leaves(
@@ -112,11 +86,7 @@ def launch_single_thread_nodes_kernel(
     _hash_of(hasher).nodes(values, results, stream)
 
 
-def launch_cooperative_nodes_kernel(
-    hasher: type[PoseidonImpl], values: Vector, results: Vector, stream: StreamLike = None
-) -> None:
-    """The same as ``launch_single_thread_nodes_kernel``."""
-    _hash_of(hasher).nodes(values, results, stream)
+launch_cooperative_nodes_kernel = launch_single_thread_nodes_kernel
 
 
 def build_merkle_tree_nodes(

@@ -13,7 +13,7 @@ from boojum_gpu._poseidon2 import (
     round_constants,
 )
 from cudart_py import StreamLike, ptr, u64
-from cudart_py._checks import U64_MAX, integer
+from cudart_py._checks import U64_MAX, integer_value
 
 _WARP = 32
 _ABSORB = Kernel("poseidon2/absorb.cu", "absorb", (ptr(BF), ptr(BF, const=True), u64))
@@ -34,7 +34,7 @@ def permute(state: Sequence[int]) -> list[int]:
     """Poseidon2 over Goldilocks on 12 words, computed on the host. It needs no back end."""
     if len(state) != WIDTH:
         raise ValueError(f"state has {len(state)} words; it must have {WIDTH}")
-    lanes = external_layer([integer("a word of state", word, 0, U64_MAX) for word in state])
+    lanes = external_layer([integer_value("a word of state", word, 0, U64_MAX) for word in state])
     for number, constants in enumerate(rounds := round_constants()):
         if HALF_FULL_ROUNDS <= number < len(rounds) - HALF_FULL_ROUNDS:
             # The other lanes stay unreduced, and grow by 15 bits a round.

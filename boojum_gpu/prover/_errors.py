@@ -8,6 +8,9 @@ class FormatError(ValueError):
 class WitnessError(ValueError):
     """The witness does not satisfy the circuit. ``gate`` is a gate's name, or "lookup"."""
 
+    row: int
+    gate: str
+
     def __init__(self, row: int, gate: str, detail: str) -> None:
         super().__init__(row, gate, detail)
         self.row, self.gate = row, gate
@@ -18,6 +21,8 @@ class WitnessError(ValueError):
 
 class VerificationError(Exception):
     """The proof is invalid. ``check`` names the check that failed; docs/prover.md lists them."""
+
+    check: str
 
     def __init__(self, check: str, detail: str) -> None:
         super().__init__(check, detail)

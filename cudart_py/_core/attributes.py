@@ -7,8 +7,19 @@ from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from cudart_py._backend.interface import RawAttribute
-from cudart_py._checks import I32_MAX, I32_MIN, U64_MAX, boolean, instance, integer, member
+from cudart_py._checks import (
+    I32_MAX,
+    I32_MIN,
+    U64_MAX,
+    boolean,
+    instance,
+    integer,
+    integer_value,
+    member,
+)
 from cudart_py._core.elements import f32
+from cudart_py._core.streams import event_state
+from cudart_py._mixins import NoConstructor
 from cudart_py.sys import (
     CudaAccessPolicyWindow,
     CudaAccessProperty,
@@ -37,23 +48,29 @@ _LAYOUTS = {
 
 
 def _i32(name: str, value: int) -> int:
-    return integer(name, value, I32_MIN, I32_MAX)
+    return integer_value(name, value, I32_MIN, I32_MAX)
 
 
 def _event(event: CudaEvent) -> CudaEvent:
-    from cudart_py.event import CudaEvent  # which imports this module through streams
+    event_state(event)
+    return event
 
-    return instance("event", event, CudaEvent)
 
-
-@dataclass(frozen=True)
-class CudaLaunchAttribute:
+@dataclass(frozen=True, init=False)
+class CudaLaunchAttribute(NoConstructor):
     """An option of a launch or a stream. Make one with the class method of its name."""
 
     id: CudaLaunchAttributeID
     value: Any
 
     Ignore: ClassVar[CudaLaunchAttribute]
+    _COMES_FROM = "a class method such as Priority()"
+
+    @classmethod
+    def _of(cls, id: CudaLaunchAttributeID, value: Any) -> CudaLaunchAttribute:
+        attribute = object.__new__(cls)
+        vars(attribute).update(id=id, value=value)
+        return attribute
 
     @classmethod
     def AccessPolicyWindow(cls, value: CudaAccessPolicyWindow) -> CudaLaunchAttribute:
@@ -65,76 +82,76 @@ class CudaLaunchAttribute:
             member("hitProp", value.hitProp, CudaAccessProperty),
             member("missProp", value.missProp, CudaAccessProperty),
         )
-        return cls(_Id.AccessPolicyWindow, window)
+        return cls._of(_Id.AccessPolicyWindow, window)
 
     @classmethod
     def Cooperative(cls, value: bool) -> CudaLaunchAttribute:
-        return cls(_Id.Cooperative, boolean("value", value))
+        return cls._of(_Id.Cooperative, boolean("value", value))
 
     @classmethod
     def SynchronizationPolicy(cls, value: CudaSynchronizationPolicy) -> CudaLaunchAttribute:
-        return cls(_Id.SynchronizationPolicy, member("value", value, CudaSynchronizationPolicy))
+        return cls._of(_Id.SynchronizationPolicy, member("value", value, CudaSynchronizationPolicy))
 
     @classmethod
     def ClusterDimension(cls, value: Dim3Like) -> CudaLaunchAttribute:
-        return cls(_Id.ClusterDimension, as_dim3("value", value))
+        return cls._of(_Id.ClusterDimension, as_dim3("value", value))
 
     @classmethod
     def ClusterSchedulingPolicyPreference(
         cls, value: CudaClusterSchedulingPolicy
     ) -> CudaLaunchAttribute:
         policy = member("value", value, CudaClusterSchedulingPolicy)
-        return cls(_Id.ClusterSchedulingPolicyPreference, policy)
+        return cls._of(_Id.ClusterSchedulingPolicyPreference, policy)
 
     @classmethod
     def ProgrammaticStreamSerialization(cls, value: bool) -> CudaLaunchAttribute:
-        return cls(_Id.ProgrammaticStreamSerialization, boolean("value", value))
+        return cls._of(_Id.ProgrammaticStreamSerialization, boolean("value", value))
 
     @classmethod
     def ProgrammaticEvent(
         cls, event: CudaEvent, flags: int = 0, triggerAtBlockStart: int = 0
     ) -> CudaLaunchAttribute:
         trigger = _i32("triggerAtBlockStart", triggerAtBlockStart)
-        return cls(_Id.ProgrammaticEvent, (_event(event), _i32("flags", flags), trigger))
+        return cls._of(_Id.ProgrammaticEvent, (_event(event), _i32("flags", flags), trigger))
 
     @classmethod
     def Priority(cls, value: int) -> CudaLaunchAttribute:
-        return cls(_Id.Priority, _i32("value", value))
+        return cls._of(_Id.Priority, _i32("value", value))
 
     @classmethod
     def MemSyncDomainMap(cls, value: cudaLaunchMemSyncDomainMap) -> CudaLaunchAttribute:
         instance("value", value, cudaLaunchMemSyncDomainMap)
         integer("default_", value.default_, 0, 255)
         integer("remote", value.remote, 0, 255)
-        return cls(_Id.MemSyncDomainMap, value)
+        return cls._of(_Id.MemSyncDomainMap, value)
 
     @classmethod
     def MemSyncDomain(cls, value: CudaLaunchMemSyncDomain) -> CudaLaunchAttribute:
-        return cls(_Id.MemSyncDomain, member("value", value, CudaLaunchMemSyncDomain))
+        return cls._of(_Id.MemSyncDomain, member("value", value, CudaLaunchMemSyncDomain))
 
     @classmethod
     def PreferredClusterDimension(cls, value: Dim3Like) -> CudaLaunchAttribute:
-        return cls(_Id.PreferredClusterDimension, as_dim3("value", value))
+        return cls._of(_Id.PreferredClusterDimension, as_dim3("value", value))
 
     @classmethod
     def LaunchCompletionEvent(cls, event: CudaEvent, flags: int = 0) -> CudaLaunchAttribute:
-        return cls(_Id.LaunchCompletionEvent, (_event(event), _i32("flags", flags)))
+        return cls._of(_Id.LaunchCompletionEvent, (_event(event), _i32("flags", flags)))
 
     @classmethod
     def DeviceUpdatableKernelNode(cls, value: bool) -> CudaLaunchAttribute:
-        return cls(_Id.DeviceUpdatableKernelNode, boolean("value", value))
+        return cls._of(_Id.DeviceUpdatableKernelNode, boolean("value", value))
 
     @classmethod
     def PreferredSharedMemoryCarveout(cls, value: int) -> CudaLaunchAttribute:
         """``value`` is a percentage."""
-        return cls(_Id.PreferredSharedMemoryCarveout, integer("value", value, 0, 100))
+        return cls._of(_Id.PreferredSharedMemoryCarveout, integer("value", value, 0, 100))
 
     @classmethod
     def NvlinkUtilCentricScheduling(cls, value: bool) -> CudaLaunchAttribute:
-        return cls(_Id.NvlinkUtilCentricScheduling, boolean("value", value))
+        return cls._of(_Id.NvlinkUtilCentricScheduling, boolean("value", value))
 
 
-CudaLaunchAttribute.Ignore = CudaLaunchAttribute(_Id.Ignore, None)
+CudaLaunchAttribute.Ignore = CudaLaunchAttribute._of(_Id.Ignore, None)
 
 # The attributes that a stream has, each with what makes its value from the unpacked fields.
 STREAM_ATTRIBUTES: dict[CudaLaunchAttributeID, Any] = {

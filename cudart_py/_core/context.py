@@ -174,9 +174,8 @@ def _adopt(backend: Backend, handle: int, context_id: int, device: int) -> Conte
         return known
     if known and not known.loss:
         known.retire()
-    context = _by_handle[handle] = _usable[context_id] = Context(
-        backend, handle, context_id, device
-    )
+    context = Context(backend, handle, context_id, device)
+    _by_handle[handle] = _usable[context_id] = context
     return context
 
 

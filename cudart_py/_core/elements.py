@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cudart_py._checks import boolean, integer, type_name
+from cudart_py._checks import boolean, integer, integer_value, type_name
 
 
 class Element(Protocol):
@@ -33,6 +33,11 @@ class ElementType:
     With an ``itemsize`` of k such values, n elements are an array of shape (n, k) on the host.
     Each instance is a type of its own: its slices do not mix with others of the same bytes.
     """
+
+    name: str
+    numpy_dtype: np.dtype[Any]
+    itemsize: int
+    alignment: int
 
     def __init__(
         self, name: str, numpy_dtype: Any, itemsize: int | None = None, alignment: int | None = None
@@ -145,7 +150,7 @@ def _field_values(fields: tuple[str, ...], value: Any, name: str) -> Any:
 def _pack_scalar(dtype: np.dtype[Any], value: Any, name: str) -> bytes:
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
-        number = integer(name, value, limits.min, limits.max)
+        number = integer_value(name, value, limits.min, limits.max)
         return number.to_bytes(dtype.itemsize, "little", signed=dtype.kind == "i")
     if dtype.kind == "b":
         return bytes([boolean(name, value)])

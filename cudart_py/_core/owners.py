@@ -77,7 +77,12 @@ def owned_memory(
 
 
 def allocate(context: Context, nbytes: int, what: str, attempt: Callable[[], int]) -> int:
-    """Run ``attempt`` in the context. If memory is short, give back all we can and try again."""
+    """Run ``attempt`` in the context. If memory is short, give back all we can and try again.
+
+    No bytes get the address 0.
+    """
+    if not nbytes:
+        return 0
     with context as backend:
         for is_retry in (False, True):
             if is_retry:

@@ -11,8 +11,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any
 
 from cudart_py._errors import CudaError, keeping_last_error
 from cudart_py._thread import this_thread
@@ -137,40 +136,3 @@ class Resource:
         if self.release:
             self.release.cancel()
         self.close("given away with into_raw_parts()")
-
-
-class NotCopyable:
-    """A copy would release the same handle twice, and a handle means nothing to another process."""
-
-    __slots__ = ()
-
-    def __reduce_ex__(self, protocol: object) -> NoReturn:
-        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
-
-
-class Closing(NotCopyable):
-    """Makes ``with`` call ``_close``."""
-
-    __slots__ = ()
-
-    def _check_open(self) -> None:
-        raise NotImplementedError
-
-    def _close(self) -> None:
-        raise NotImplementedError
-
-    def __enter__(self) -> Self:
-        self._check_open()
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        try:
-            self._close()
-        except CudaError:
-            if error is None:  # otherwise it would hide the first error, which is its cause
-                raise

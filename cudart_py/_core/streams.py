@@ -136,6 +136,15 @@ class EventState(Resource):
         return event
 
 
+def event_state(event: object) -> EventState:
+    """The state behind an ``event`` argument, for the modules that ``CudaEvent`` builds on."""
+    state = getattr(event, "_state", None)
+    if not isinstance(state, EventState):
+        raise TypeError(f"event must be a CudaEvent, not {type_name(event)}")
+    state.check_open()
+    return state
+
+
 # For each stream that was handed a resource, the epoch of the latest such work.
 Uses = dict[StreamState, int]
 

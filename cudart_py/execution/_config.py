@@ -32,10 +32,8 @@ class CudaLaunchConfig:
         attributes: Sequence[CudaLaunchAttribute] = (),
     ) -> None:
         self._geometry: Geometry = (1, 1, 1, 1, 1, 1)
-        self.grid_dim, self.block_dim = (
-            as_dim3("grid_dim", grid_dim),
-            as_dim3("block_dim", block_dim),
-        )
+        self.grid_dim = as_dim3("grid_dim", grid_dim)
+        self.block_dim = as_dim3("block_dim", block_dim)
         self.dynamic_smem_bytes, self.stream = dynamic_smem_bytes, stream
         self.attributes = tuple(attributes)
 

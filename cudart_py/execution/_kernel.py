@@ -6,19 +6,21 @@ import struct
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from cudart_py._backend.interface import Access, Geometry, RawAttribute
 from cudart_py._checks import U32_MAX, instance, integer, type_name
 from cudart_py._core.attributes import to_raw
 from cudart_py._core.context import Context, current_context
 from cudart_py._core.owners import Memory
-from cudart_py._core.release import NotCopyable, open_captures
+from cudart_py._core.release import open_captures
 from cudart_py._errors import CudaError, CudaErrorCode, cuda_error
+from cudart_py._mixins import NoConstructor, NotCopyable
 from cudart_py.device import get_device_properties
 from cudart_py.execution._config import CudaLaunchConfig
 from cudart_py.execution._params import (
     ArgumentBlock,
+    Packer,
     ParamType,
     Touched,
     argument_layout,
@@ -44,21 +46,28 @@ class Loaded:
     dynamic_shared_limit: int  # what it may be launched with at present
 
 
-class KernelFunction(NotCopyable):
+class KernelFunction(NoConstructor, NotCopyable):
     """A kernel with typed parameters, from ``Module.kernel``. It is compiled on first use."""
 
     name: str
     param_types: tuple[ParamType, ...]
+    _module: Module
+    _loaded: dict[Context, Loaded]
+    _pack_usual: Packer
+    _layout: struct.Struct
+    _converted: list[int]  # the parameters that the layout cannot pack as they come
+    # The driver reads a block without the GIL, so each launch in flight needs its own.
+    _spare_blocks: list[ArgumentBlock]
+    _COMES_FROM = "Module.kernel()"
 
-    def __init__(self, module: Module, name: str, param_types: Sequence[ParamType]) -> None:
-        self.name, self.param_types = name, tuple(param_types)
-        self._module = module
-        self._loaded: dict[Context, Loaded] = {}
-        self._pack_usual = usual_packer(param_types)
-        self._layout = argument_layout(param_types)
-        self._converted = [i for i, param in enumerate(param_types) if not is_plain_number(param)]
-        # The driver reads a block without the GIL, so each launch in flight needs its own.
-        self._spare_blocks: list[ArgumentBlock] = []
+    @classmethod
+    def _declared_in(cls, module: Module, name: str, params: Sequence[ParamType]) -> Self:
+        kernel = object.__new__(cls)
+        kernel.name, kernel.param_types, kernel._module = name, tuple(params), module
+        kernel._pack_usual, kernel._layout = usual_packer(params), argument_layout(params)
+        kernel._converted = [i for i, param in enumerate(params) if not is_plain_number(param)]
+        kernel._loaded, kernel._spare_blocks = {}, []
+        return kernel
 
     def as_ptr(self) -> int:
         """The ``CUfunction`` in the current context."""
@@ -192,9 +201,8 @@ class KernelFunction(NotCopyable):
         loaded = Loaded(function, *context.backend.function_shared_memory(function))
         in_context: dict[int, Loaded] = context.state.setdefault(Loaded, {})
         loaded = in_context.setdefault(int(function), loaded)
-        self._loaded = {c: known for c, known in self._loaded.items() if not c.loss} | {
-            context: loaded
-        }
+        alive = {c: known for c, known in self._loaded.items() if not c.loss}
+        self._loaded = {**alive, context: loaded}
         return loaded
 
     def _most_shared_memory(self, context: Context) -> int:

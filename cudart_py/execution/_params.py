@@ -19,6 +19,7 @@ from cudart_py._core.owners import Memory, MemoryRange
 
 # The memory that a launch is handed, and whether the kernel may write it.
 Touched = list[tuple[MemoryRange, bool]]
+Packer = Callable[..., Iterable[Memory] | None]
 
 # The struct module range-checks these itself, which saves a call for each argument.
 _STRUCT_CODES: dict[object, str] = {
@@ -140,7 +141,7 @@ def argument_layout(params: Sequence[ParamType]) -> struct.Struct:
     return struct.Struct("<" + "".join(codes))
 
 
-def usual_packer(params: Sequence[ParamType]) -> Callable[..., Iterable[Memory] | None]:
+def usual_packer(params: Sequence[ParamType]) -> Packer:
     """Make ``pack(args, context, buffer)`` for the usual launch, whose pointers are all None or
     device slices of the current context. It returns their memory, or None for any other launch.
 

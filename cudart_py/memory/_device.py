@@ -7,8 +7,8 @@ from typing import Any
 from cudart_py._core.context import current_context
 from cudart_py._core.elements import as_element
 from cudart_py._core.owners import allocate, byte_size, owned_memory
-from cudart_py._core.release import Closing
 from cudart_py._core.streams import refuse_during_capture
+from cudart_py._mixins import Closing
 from cudart_py.memory._transfer import memory_copy_async, source_operand
 from cudart_py.slice import DeviceSlice, _checked_parts, _make
 from cudart_py.stream import StreamLike, _resolve
@@ -28,9 +28,7 @@ class DeviceAllocation(DeviceSlice, Closing):
         element = as_element(dtype)
         nbytes, context = byte_size(element, length), current_context()
         backend = context.backend
-        address = nbytes and allocate(
-            context, nbytes, "device memory", lambda: backend.alloc(nbytes)
-        )
+        address = allocate(context, nbytes, "device memory", lambda: backend.alloc(nbytes))
         memory = owned_memory("allocation", context, address, backend.free)
         return _make(cls, memory, address, element, nbytes // element.itemsize)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from enum import IntFlag
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -14,12 +13,13 @@ from cudart_py._core.context import Context, current_context
 from cudart_py._core.elements import as_element, element_axis
 from cudart_py._core.host_arrays import Array, Window, buffer_as_array, check_holds, pack_values
 from cudart_py._core.owners import Memory, allocate, byte_size, owned_memory
-from cudart_py._core.release import Closing
 from cudart_py._errors import CudaErrorCode, cuda_error
+from cudart_py._mixins import Closing
 from cudart_py.slice import CudaSlice, CudaSliceMut, _checked_parts, _make
+from cudart_py.sys._enums import Flags
 
 
-class CudaHostAllocFlags(IntFlag):
+class CudaHostAllocFlags(Flags):
     """How pinned memory is allocated. ``WRITE_COMBINED`` memory is slow for the CPU to read."""
 
     DEFAULT = 0
@@ -27,12 +27,8 @@ class CudaHostAllocFlags(IntFlag):
     MAPPED = 2
     WRITE_COMBINED = 4
 
-    @classmethod
-    def default(cls) -> CudaHostAllocFlags:
-        return cls.DEFAULT
 
-
-class CudaHostRegisterFlags(IntFlag):
+class CudaHostRegisterFlags(Flags):
     """How existing memory is pinned."""
 
     DEFAULT = 0
@@ -40,10 +36,6 @@ class CudaHostRegisterFlags(IntFlag):
     MAPPED = 2
     IO_MEMORY = 4
     READ_ONLY = 8
-
-    @classmethod
-    def default(cls) -> CudaHostRegisterFlags:
-        return cls.DEFAULT
 
 
 def pinned_views(context: Context) -> WeakSet[Window]:
@@ -113,7 +105,7 @@ class HostAllocation(_PinnedSlice, CudaSliceMut):
         """``length`` elements, not cleared."""
         element, bits = as_element(dtype), _checks.flags(flags, CudaHostAllocFlags)
         nbytes, context = byte_size(element, length), current_context()
-        address = nbytes and allocate(
+        address = allocate(
             context, nbytes, "pinned host memory", lambda: context.backend.host_alloc(nbytes, bits)
         )
         memory = _pinned_memory(context, address)

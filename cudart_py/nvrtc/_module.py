@@ -18,8 +18,8 @@ from cudart_py._compile.image import Compiler, Image, Source
 from cudart_py._compile.nvrtc import Nvrtc
 from cudart_py._core.context import Context, current_context
 from cudart_py._core.elements import u8
-from cudart_py._core.release import NotCopyable
 from cudart_py._errors import CompileError, CudaError, CudaErrorCode, cuda_error, keeping_last_error
+from cudart_py._mixins import NoConstructor, NotCopyable
 from cudart_py.execution import KernelFunction
 from cudart_py.execution._params import as_param_type
 from cudart_py.memory import memory_copy
@@ -39,7 +39,7 @@ class _Built:
     handles: dict[Context, int] = field(default_factory=dict)
 
 
-class Module(NotCopyable):
+class Module(NoConstructor, NotCopyable):
     """CUDA C++ that is compiled when it is first needed, and cached on disk.
 
     An image holds the kernels that were declared when it was compiled, and a later declaration
@@ -49,15 +49,19 @@ class Module(NotCopyable):
     log: str
     """What the compiler said last, warnings included."""
 
-    def __init__(self, source: Source) -> None:
-        if not isinstance(source, Source):
-            raise TypeError("make a module with Module.from_source() or Module.from_file()")
-        self.log = ""
-        self._source = source
-        self._declared: list[str] = []
-        self._built: dict[str, list[_Built]] = {}  # by the compiler's identity
-        self._images_naming: dict[tuple[str, str], Image] = {}  # by that and a symbol
-        self._lock = threading.Lock()  # held while compiling, and never in a driver call
+    _source: Source
+    _declared: list[str]
+    _built: dict[str, list[_Built]]  # by the compiler's identity
+    _images_naming: dict[tuple[str, str], Image]  # by that and a symbol
+    _lock: threading.Lock  # held while compiling, and never in a driver call
+    _COMES_FROM = "Module.from_source() or Module.from_file()"
+
+    @classmethod
+    def _of(cls, source: Source) -> Self:
+        module = object.__new__(cls)
+        module.log, module._source, module._lock = "", source, threading.Lock()
+        module._declared, module._built, module._images_naming = [], {}, {}
+        return module
 
     @classmethod
     def from_source(
@@ -73,7 +77,7 @@ class Module(NotCopyable):
 
         There are no system headers, so write ``unsigned long long`` for ``uint64_t``.
         """
-        return cls(checked_source(source, name, options, include_dirs, defines))
+        return cls._of(checked_source(source, name, options, include_dirs, defines))
 
     @classmethod
     def from_file(
@@ -93,9 +97,8 @@ class Module(NotCopyable):
         except UnicodeDecodeError as error:
             raise ValueError(f"{file} must be saved as UTF-8: {error}") from None
         given = checked_source(text, label, options, include_dirs, defines)
-        return cls(
-            checked_source(text, label, options, [file.parent, *given.include_dirs], defines)
-        )
+        folders: Folders = [file.parent, *given.include_dirs]
+        return cls._of(checked_source(text, label, options, folders, defines))
 
     def kernel(self, name: str, *param_types: Any) -> KernelFunction:
         """Declare a kernel by its C++ name, such as ``"fill<unsigned>"``. Compiles nothing.
@@ -105,7 +108,7 @@ class Module(NotCopyable):
         params = [as_param_type(declared) for declared in param_types]
         if checked_cpp_name("name", name) not in self._declared:
             self._declared.append(name)
-        return KernelFunction(self, name, params)
+        return KernelFunction._declared_in(self, name, params)
 
     def compile(self, arch: str | None = None) -> Self:
         """Compile all that is declared, now: for the current device, or with NVRTC for ``arch``.
@@ -222,9 +225,8 @@ class Module(NotCopyable):
         compiler = _compiler(context)
         with self._lock:
             built = self._built_with(compiler, name)
-        return context.backend.module_function(
-            self._load(context, built), built.image.kernels[name]
-        )
+        handle = self._load(context, built)  # which may replace the image
+        return context.backend.module_function(handle, built.image.kernels[name])
 
     def _variables(self, symbol: str) -> list[DeviceSlice]:
         """The symbol's bytes in each image."""

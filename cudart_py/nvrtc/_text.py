@@ -33,8 +33,9 @@ def _define(macro: str, value: str | int | None) -> str:
     if value is None:
         return macro
     name = f"the value of {macro}"
-    text = _one_line(name, value) if isinstance(value, str) else int(any_integer(name, value))
-    return f"{macro}={text}"
+    if isinstance(value, str):
+        return f"{macro}={_one_line(name, value)}"
+    return f"{macro}={int(value if isinstance(value, bool) else any_integer(name, value))}"
 
 
 def checked_source(

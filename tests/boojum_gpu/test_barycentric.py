@@ -56,10 +56,8 @@ def test_at_a_point_of_the_coset(field, log_n, j):
 
 def evaluated(impl, array, weights, stream=None):
     cols, rows = len(array), array.shape[-1]
-    matrix, results = (
-        DeviceMatrix(Fenced(array, STORED[impl.Y]).slice, rows),
-        Fenced.blank(cols, impl.X),
-    )
+    matrix = DeviceMatrix(Fenced(array, STORED[impl.Y]).slice, rows)
+    results = Fenced.blank(cols, impl.X)
     count, nbytes = bc.get_batch_eval_temp_storage_sizes(impl, matrix)
     partial = Fenced.blank(count, STORED[impl.X])
     scratch = DeviceMatrixMut(partial.slice, count // cols), dirty_scratch(nbytes)
@@ -106,11 +104,9 @@ def test_values_on_a_coset_give_the_polynomial_anywhere(impl, log_n, reverse, se
 
 
 def test_any_scratch_will_do():
-    values, weights, result = (
-        to_device(np.array([2, 3], "u8")),
-        to_device(np.array([5, 7], "u8")),
-        canaries(1),
-    )
+    values = to_device(np.array([2, 3], "u8"))
+    weights = to_device(np.array([5, 7], "u8"))
+    result = canaries(1)
     for scratch in (None, canaries(9), DeviceMatrix(canaries(9), 3)):
         bc.batch_eval(bc.EvalBaseAtBase, values, weights, scratch, None, result)
         assert result.to_numpy() == 31
@@ -126,11 +122,9 @@ def test_bad_input():
     data = canaries(32)
     ys, weights, partial, out = DeviceMatrix(data[:8], 4), data[8:12], data[12:14], data[14:16]
     base, at_base, x, factor = bc.EvalBaseAtBase, bc.PrecomputeAtBase, data[20], data[21]
-    precompute, evaluate, chunk = (
-        bc.precompute_lagrange_coeffs,
-        bc.batch_eval,
-        DeviceMatrixChunk(data[:8], 4, 0, 4),
-    )
+    precompute = bc.precompute_lagrange_coeffs
+    evaluate = bc.batch_eval
+    chunk = DeviceMatrixChunk(data[:8], 4, 0, 4)
     for error, message, call in [
         (
             TypeError,

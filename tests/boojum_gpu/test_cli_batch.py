@@ -112,7 +112,7 @@ def test_without_ray_the_remedy_is_named(run, monkeypatch):
     monkeypatch.setattr(os, "environ", os.environ.copy())
     status, _, err = run("a", options=["--ray"])
     assert status == 2
-    assert "pip install 'boojum-gpu[ray]'" in err
+    assert "pip install '.[ray]'" in err
 
 
 # Each of Ray's processes loads this. None may leave loopback. In a worker, one circuit always

@@ -7,7 +7,7 @@ import pytest
 from boojum_gpu import DeviceMatrix, DeviceMatrixChunk
 from boojum_gpu.commitment import (
     Opening,
-    _commit,
+    _extension,
     commit,
     commit_to_codeword,
     commit_to_coefficients,
@@ -48,7 +48,7 @@ def test_the_reference_codeword_extends_the_column(words):
     [(1, 1, 2, 1), (3, 1, 8, 8), (9, 16, 2, 4), (2, 4, 16, 2), (17, 8, 4, 32), (1, 64, 2, 1)],
 )
 def test_cap_and_openings(cols, rows, lde_factor, cap_size, min_transform, words, monkeypatch):
-    monkeypatch.setattr(_commit, "_MIN_TRANSFORM", min_transform)
+    monkeypatch.setattr(_extension, "_MIN_TRANSFORM", min_transform)
     trace = words(cols, rows)
     leaves, tree = reference_tree(trace, lde_factor, cap_size)
     commitment = commit(trace, lde_factor, cap_size)
@@ -225,7 +225,7 @@ def test_openings_of_real_proofs_reach_their_caps(name, real_data):
 def test_committing_to_coefficients(
     cols, rows, lde_factor, min_transform, words, monkeypatch, stream
 ):
-    monkeypatch.setattr(_commit, "_MIN_TRANSFORM", min_transform)
+    monkeypatch.setattr(_extension, "_MIN_TRANSFORM", min_transform)
     coefficients = words(cols, rows)
     trace = np.array(
         [reference.bit_reversed(reference.ntt(c)) for c in coefficients.tolist()], "u8"

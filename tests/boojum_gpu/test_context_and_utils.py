@@ -1,9 +1,15 @@
 import pytest
 
-from boojum_gpu import Context
+from boojum_gpu import BF, Context
 from boojum_gpu.context import OMEGA_LOG_ORDER
+from boojum_gpu.ops_complex import get_powers_of_w
 from boojum_gpu.utils import get_grid_block_dims_for_threads_count, get_waves_count
-from cudart_py import Dim3, get_device_properties, max_active_blocks_per_multiprocessor
+from cudart_py import (
+    DeviceAllocation,
+    Dim3,
+    get_device_properties,
+    max_active_blocks_per_multiprocessor,
+)
 from tests.cudart_py.kernels import FILL
 from tests.reference import P, rev, root
 
@@ -34,6 +40,19 @@ def test_the_tables(a, b):
                 values, places = table.to_numpy(), [*range(0, 1 << bits, 997), (1 << bits) - 1]
                 assert len(values) == 1 << bits
                 assert values[places].tolist() == list(map(entry, places)), name
+
+
+@pytest.mark.parametrize("coarse", [12, 15, 18])
+def test_any_split_of_the_tables_gives_the_same_powers(coarse, rng):
+    with Context.create(coarse, coarse) as context:
+        for name, base in ("w", root(30)), ("g_f", 7), ("g_i", pow(7, -1, P)):
+            tables = (getattr(context, f"powers_of_{name}_{part}") for part in ("fine", "coarse"))
+            low, high = (table.to_numpy().tolist() for table in tables)
+            for e in rng.integers(2**30, size=20).tolist():
+                assert low[e % len(low)] * high[e // len(low)] % P == pow(base, e, P)
+        computed = DeviceAllocation.alloc(BF, 50)
+        get_powers_of_w(30, 2**29, False, False, computed)
+    assert computed.to_numpy().tolist() == [pow(root(30), 2**29 + i, P) for i in range(50)]
 
 
 def test_the_life_of_a_context():

@@ -252,6 +252,7 @@ GOOD = {
         ({"log_n": 31}, ValueError, "log_n is 31"),
         ({"log_n": -1}, ValueError, "log_n is -1"),
         ({"log_n": 3.0}, TypeError, "log_n must be an integer"),
+        ({"coset_index": True}, TypeError, "coset_index must be an integer, not bool"),
         ({"log_extension_degree": 28}, ValueError, "log_extension_degree is 28"),
         ({"coset_index": 2}, ValueError, "coset_index is 2"),
         ({"num_ntts": 3}, ValueError, "inputs_matrix has 16 elements"),

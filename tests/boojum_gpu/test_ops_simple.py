@@ -182,11 +182,9 @@ def test_convert_there_and_back(rows, cols, words):
 
 def test_the_classes():
     x, y = DeviceAllocation.from_host(BF, [3, 4]), DeviceAllocation.from_host(BF, [10])
-    read, write, scalar = (
-        PtrAndStrideWrappingMatrix(x),
-        MutPtrAndStrideWrappingMatrix(x),
-        PtrAndStrideWrappingMatrix(y),
-    )
+    read = PtrAndStrideWrappingMatrix(x)
+    write = MutPtrAndStrideWrappingMatrix(x)
+    scalar = PtrAndStrideWrappingMatrix(y)
     ops.Dbl.launch_op(read, write)
     ops.Pow.launch_op(read, 2, write)
     ops.Sub.launch_op(read, scalar, write)

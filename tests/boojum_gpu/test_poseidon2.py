@@ -152,11 +152,9 @@ def test_gather_merkle_paths(layers, words, stream):
 @pytest.mark.huge
 def test_offsets_past_2_to_the_32(words):
     rows, cols = 2**25, 130
-    values, results, message = (
-        DeviceAllocation.alloc(BF, rows * cols),
-        canaries(4 * rows),
-        words(cols),
-    )
+    values = DeviceAllocation.alloc(BF, rows * cols)
+    results = canaries(4 * rows)
+    message = words(cols)
     for column, word in zip(values.chunks(rows), message, strict=True):
         memory_copy(column[-1], [word])
     GLHasher.compute_leaf_hashes(values, results, 0, False, False)

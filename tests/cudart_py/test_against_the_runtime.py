@@ -49,10 +49,8 @@ def ok(results):
 
 @on_gpu
 def test_all_device_properties():
-    ours, theirs = (
-        dataclasses.asdict(cu.get_device_properties(0)),
-        ok(rt.cudaGetDeviceProperties(0)),
-    )
+    ours = dataclasses.asdict(cu.get_device_properties(0))
+    theirs = ok(rt.cudaGetDeviceProperties(0))
     assert ours.pop("name") == theirs.name.split(b"\0")[0].decode()
     assert ours.pop("uuid") == bytes(theirs.uuid.bytes)
     assert ours.pop("luid") == bytes(theirs.luid)

@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ import pytest
 
 import cudart_py as cu
 from cudart_py import CudaDeviceAttr, CudaLimit, CudaMemoryType
+from cudart_py._core.context import started_backend
 from tests.cudart_py.kernels import fill, filled, values
 from tests.support import raises_code, run_script
 
@@ -34,6 +36,21 @@ def test_attributes_and_properties():
     assert pickle.loads(pickle.dumps(device)) == device
     with pytest.raises(dataclasses.FrozenInstanceError):
         device.major = 1
+
+
+def test_a_property_that_the_driver_lacks_is_0_and_moves_no_other():
+    known = cu.get_device_properties(0)
+    printed = run_script("""
+        from cudart_py._core.context import started_backend
+        def older_driver(attribute, device, read=started_backend().device_attribute):
+            if attribute == CudaDeviceAttr.WarpSize:
+                CudaErrorCode.ErrorInvalidValue.wrap()
+            return read(attribute, device)
+        started_backend().device_attribute = older_driver
+        print(get_device_properties(0))
+        assert get_last_error() == CudaErrorCode.Success
+    """)
+    assert printed.strip() == repr(dataclasses.replace(known, warpSize=0))
 
 
 def test_bad_devices_and_attributes():
@@ -79,6 +96,22 @@ def test_a_new_thread_needs_no_set_up():
         return cu.get_device(), values(data), values(filled(3))
 
     assert ThreadPoolExecutor(1).submit(work).result() == (0, {2}, {3})
+
+
+def test_a_thread_without_a_context_frees_and_stays_without():
+    pool, used = cu.get_scratch_mem_pool(), cu.CudaMemPoolAttribute.AttrUsedMemCurrent
+    gc.collect()
+    before, backend = pool.get_attribute(used), started_backend()
+    box = [filled(1), cu.alloc_scratch(cu.u8, 4096), cu.CudaStream.create(), cu.CudaEvent.create()]
+    address = box[0].as_ptr()
+
+    def drop():
+        box.clear()
+        return backend.current_context()
+
+    assert ThreadPoolExecutor(1).submit(drop).result() == 0
+    assert backend.pointer_attributes(address).type_ == CudaMemoryType.Unregistered
+    assert pool.get_attribute(used) == before
 
 
 def test_pointer_attributes():

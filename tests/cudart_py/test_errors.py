@@ -57,8 +57,8 @@ def test_errors_and_plain_values_pickle():
 
 def test_owners_and_views_refuse_copying_and_direct_construction(stream):
     data, pool = filled(0), cu.device_get_mem_pool(0)
-    for thing in (data, data[1:], data[0], stream, cu.CudaEvent.create(), pool):
-        with pytest.raises(TypeError):
+    for thing in (data, data[1:], data[0], stream, cu.CudaEvent.create(), pool, FILL, MODULE):
+        with pytest.raises(TypeError, match="has no constructor: use"):
             type(thing)()
     for thing in (data, data[1:], stream, cu.CudaEvent.create(), pool, FILL, MODULE):
         for clone in (copy.copy, copy.deepcopy, pickle.dumps):

@@ -232,9 +232,8 @@ def test_the_cache_follows_everything_that_matters(compiles, tmp_path, monkeypat
 
     def run(**keywords):
         source = f'#include "outer.h"\n{PUT}'
-        return result(Module.from_source(source, include_dirs=[tmp_path], **keywords)), len(
-            compiles
-        )
+        module = Module.from_source(source, include_dirs=[tmp_path], **keywords)
+        return result(module), len(compiles)
 
     inner.write_text("#define VALUE 1")
     assert [run(), run()] == [(1, 1), (1, 1)]

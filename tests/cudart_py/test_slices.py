@@ -165,3 +165,11 @@ def test_to_numpy_waits_for_every_stream_that_has_the_memory(stream, held):
     with held(stream):  # it was synchronized since, so its later work is of no concern
         assert values(data) == {1, 2}
         assert not stream.query()
+
+
+def test_a_bool_is_a_value_but_no_size():
+    data = DeviceAllocation.from_host(u32, [True, False, 2])
+    assert data.to_numpy().tolist() == [1, 0, 2]
+    for call in data.__getitem__, data.chunks, lambda n: DeviceAllocation.alloc(u32, n):
+        with pytest.raises(TypeError, match="must be an integer, not bool"):
+            call(True)

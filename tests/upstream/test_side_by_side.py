@@ -110,10 +110,8 @@ def test_the_rest_of_ops_simple(dtype, chunk, data):
 def test_scans(inclusive, reverse, data):
     for dtype, operation in itertools.product((u32, BF, EF), device_scan.ScanOperation):
         if (dtype, operation.name) != (u32, "Product"):
-            mode, sides = (
-                (operation, inclusive, reverse),
-                (None, data(dtype, 60_000), data(dtype, 60_000)),
-            )
+            mode = (operation, inclusive, reverse)
+            sides = (None, data(dtype, 60_000), data(dtype, 60_000))
             agree(device_scan.scan, *mode, *sides[:2], data(dtype, 60_000))
             agree(device_scan.batch_scan, *mode, 5, *sides)
             agree(device_scan.batch_chunk_scan, *mode, 12, 100, 4000, *sides)

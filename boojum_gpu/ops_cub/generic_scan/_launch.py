@@ -15,7 +15,6 @@ from boojum_gpu._operands import (
     vector,
     vector_like,
 )
-from boojum_gpu._scratch import take_scratch
 from boojum_gpu.ops_cub._tiles import tiling_for
 from boojum_gpu.ops_cub.device_scan import Scan
 from boojum_gpu.ops_cub.generic_scan._elements import bfloat16
@@ -25,6 +24,7 @@ from cudart_py import (
     DeviceSlice,
     KernelFunction,
     StreamLike,
+    alloc_scratch,
     f32,
     f64,
     i8,
@@ -113,7 +113,9 @@ def launch(
     if not len(src):
         return
     tiling = tiling_for(accumulator.itemsize)
-    if board := take_scratch("", None, tiling.board_bytes(len(src)), stream):
+    board = None
+    if nbytes := tiling.board_bytes(len(src)):
+        board = alloc_scratch(u8, nbytes, stream)
         memory_set_async(board, 0, stream)
     args = src, dst, len(src), inclusive, init is not NO_INIT, np.void(value), on_device, board
     kernel.launch_1d(tiling.tiles(1, len(src)), tiling.threads, stream, *args)

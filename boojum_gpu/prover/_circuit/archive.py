@@ -13,8 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from boojum_gpu._files import PathLike, replacing
 from boojum_gpu.prover._errors import FormatError
-from boojum_gpu.prover._protocol.files import Node, PathLike, parse_json, replacing
+from boojum_gpu.prover._protocol.files import Node, parse_json
 
 FORMAT, VERSION = "boojum-gpu circuit", 1
 MOST_BYTES, _MOST_HEADER_BYTES = 2**35, 2**20

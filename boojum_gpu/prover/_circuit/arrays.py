@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boojum_gpu import BF
-from boojum_gpu.prover._protocol.basics import P, Words
+from boojum_gpu.prover._protocol.field import P, Words
+from cudart_py._checks import type_name
 
 Indexes: TypeAlias = NDArray[np.uint32]
 EMPTY = 2**31  # the index of a cell that holds no variable
@@ -22,7 +23,7 @@ def exact(name: str, value: Any, dtype: type) -> NDArray[Any]:
         array = np.array(value, object)
         for item in array.flat:
             if not isinstance(item, int | np.integer | np.bool | BF):
-                raise TypeError(f"{name} must be integers, not {type(item).__name__}")
+                raise TypeError(f"{name} must be integers, not {type_name(item)}")
         array = np.array([*map(int, array.flat)], object).reshape(array.shape)
     if array.size and not np.can_cast(array.dtype, dtype):
         least, most, limit = int(array.min()), int(array.max()), np.iinfo(dtype).max

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from boojum_gpu._bits import power_of_two
 from boojum_gpu.prover._circuit.arrays import EMPTY
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._circuit.placement import (
@@ -16,9 +17,11 @@ from boojum_gpu.prover._circuit.placement import (
 )
 from boojum_gpu.prover._circuit.variables import Store
 from boojum_gpu.prover._protocol import selectors
-from boojum_gpu.prover._protocol.basics import Words, bounded, power_of_two
+from boojum_gpu.prover._protocol.field import Words
 from boojum_gpu.prover._protocol.gate_set import NOP, GateSet, repeat
 from boojum_gpu.prover._protocol.geometry import Geometry
+from boojum_gpu.prover._protocol.limits import MOST_POINTS
+from cudart_py._checks import integer
 
 _FEWEST_ROWS = 16  # so that FRI has a step with the default configuration
 
@@ -64,15 +67,13 @@ def assemble(draft: Draft, rows: int | None) -> Circuit:
     tables, used = _table_columns(draft), _count_rows(blocks)
     public = [(i % general, used + i // general) for i in range(len(draft.public))]
     end = public[-1][1] + 1 if public else used
-    rows = _choose_rows(
-        rows, max(end + 1, _count_rows(lookups), _count_rows(bits), tables.shape[1])
-    )
+    least = max(end + 1, _count_rows(lookups), _count_rows(bits), tables.shape[1])
+    rows = _choose_rows(rows, least)
 
     first_bit = general + geometry.num_lookups * geometry.lookup_width
-    bounded(
-        "the number of variable cells", (first_bit + draft.boolean_columns) * rows, 1, EMPTY - 1
-    )
-    variables = empty_cells(first_bit + draft.boolean_columns, rows)
+    columns = first_bit + draft.boolean_columns
+    integer("the number of variable cells", columns * rows, 1, EMPTY - 1)
+    variables = empty_cells(columns, rows)
     witnesses = empty_cells(geometry.num_witness_columns, rows)
     widths = (len(path) + gate.constants for gate, path in zip(gates, paths, strict=True))
     width = max(geometry.num_constant_columns, *widths) + (geometry.num_lookups > 0)
@@ -116,7 +117,7 @@ def _count_rows(blocks: Iterable[Cells]) -> int:
 def _choose_rows(wanted: int | None, least: int) -> int:
     if wanted is None:
         return max(_FEWEST_ROWS, 1 << (least - 1).bit_length())
-    if (rows := power_of_two("rows", wanted)) < least:
+    if (rows := power_of_two("rows", wanted, 1, MOST_POINTS)) < least:
         raise ValueError(f"rows is {rows}, but the circuit takes {least}")
     return rows
 

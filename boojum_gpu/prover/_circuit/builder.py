@@ -15,15 +15,11 @@ from boojum_gpu.prover._circuit.assembly import Draft, Table, assemble
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._circuit.placement import Cells, empty_cells
 from boojum_gpu.prover._circuit.variables import Store, Variables
-from boojum_gpu.prover._protocol.basics import (
-    MOST_COLUMNS,
-    MOST_PUBLIC_INPUTS,
-    bounded,
-    require_type,
-)
 from boojum_gpu.prover._protocol.gate_set import NOP, is_reserved, repeat
 from boojum_gpu.prover._protocol.geometry import Geometry
+from boojum_gpu.prover._protocol.limits import MOST_COLUMNS, MOST_PUBLIC_INPUTS
 from cudart_py import DeviceAllocation
+from cudart_py._checks import instance, integer
 
 
 class CircuitBuilder:
@@ -36,9 +32,9 @@ class CircuitBuilder:
     def __init__(self, geometry: Geometry | None = None, boolean_columns: int = 0) -> None:
         """With ``boolean_columns``, bits get that many columns of their own, and need no gate."""
         self._geometry = Geometry() if geometry is None else geometry
-        require_type("geometry", self._geometry, Geometry)
+        instance("geometry", self._geometry, Geometry)
         self._store = Store()
-        bit_columns = bounded("boolean_columns", boolean_columns, 0, MOST_COLUMNS)
+        bit_columns = integer("boolean_columns", boolean_columns, 0, MOST_COLUMNS)
         self._draft = Draft(self._geometry, bit_columns, self._store)
 
     def variables(self, values: Any) -> Variables:
@@ -122,28 +118,21 @@ class CircuitBuilder:
 
     def lookup(self, table: Table, *columns: Variables) -> None:
         """The variables, one from each of ``columns``, must be an entry of the table."""
-        require_type("table", table, Table)
+        instance("table", table, Table)
         if table not in self._draft.tables:
             raise ValueError("table belongs to another builder")
         if len(columns) != table.entries.shape[1]:
             raise ValueError(f"the table has {table.entries.shape[1]} columns, not {len(columns)}")
         for batch in self._instances(columns, [], [table.id]):
-            spare = empty_cells(
-                self._geometry.lookup_width - len(columns), batch.variables.shape[1]
-            )
-            self._draft.lookups.append(
-                batch._replace(variables=np.vstack([batch.variables, spare]))
-            )
+            spare, count = self._geometry.lookup_width - len(columns), batch.variables.shape[1]
+            widened = np.vstack([batch.variables, empty_cells(spare, count)])
+            self._draft.lookups.append(batch._replace(variables=widened))
 
     def public_inputs(self, variables: Variables) -> None:
         """Their values go into the proof, in this order."""
         cells = self._store.indexes_of("variables", variables)
-        bounded(
-            "the number of public inputs",
-            len(self._draft.public) + cells.size,
-            0,
-            MOST_PUBLIC_INPUTS,
-        )
+        count = len(self._draft.public) + cells.size
+        integer("the number of public inputs", count, 0, MOST_PUBLIC_INPUTS)
         self._draft.public += cells.ravel().tolist()
 
     def build(self, rows: int | None = None) -> Circuit:

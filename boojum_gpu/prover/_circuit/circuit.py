@@ -13,21 +13,22 @@ from typing import IO, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from boojum_gpu._files import PathLike
 from boojum_gpu.prover._circuit import archive
-from boojum_gpu.prover._circuit.arrays import EMPTY, Indexes, cell_values, exact, field_elements
-from boojum_gpu.prover._circuit.lookups import find_entries
+from boojum_gpu.prover._circuit.arrays import EMPTY, Indexes, exact, field_elements
+from boojum_gpu.prover._circuit.key import draft_key
+from boojum_gpu.prover._circuit.lookups import count_entries, looked_up_entries
 from boojum_gpu.prover._protocol import selectors
-from boojum_gpu.prover._protocol.basics import DIGEST, Words, bounded, require_type
-from boojum_gpu.prover._protocol.files import PathLike, blaming
-from boojum_gpu.prover._protocol.gate_set import GateSet, repeat
+from boojum_gpu.prover._protocol.field import Words
+from boojum_gpu.prover._protocol.files import blaming
+from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.geometry import Geometry, geometry_to_json, read_geometry
 from boojum_gpu.prover._protocol.key import (
-    GateDescription,
-    VerificationKey,
     checked_locations,
     read_locations,
 )
 from boojum_gpu.prover._protocol.layout import Layout
+from cudart_py._checks import instance, integer
 
 _FIXED_ARRAYS = "variables", "witnesses", "constants", "tables"
 _ARRAYS = *_FIXED_ARRAYS, "values", "multiplicities"
@@ -69,8 +70,8 @@ class Circuit:
         multiplicities: Any = None,
         public_inputs: Iterable[tuple[int, int]] = (),
     ) -> None:
-        require_type("geometry", geometry, Geometry)
-        require_type("gates", gates, GateSet)
+        instance("geometry", geometry, Geometry)
+        instance("gates", gates, GateSet)
         cells = _matrix("variables", exact("variables", variables, np.uint32))
         rows = cells.shape[1]
         witnesses = np.zeros((0, rows), np.uint32) if witnesses is None else witnesses
@@ -156,7 +157,7 @@ class Circuit:
         }
 
     def _check_shapes(self) -> None:
-        bounded("the number of variable cells", self.variables.size, 1, EMPTY - 1)
+        integer("the number of variable cells", self.variables.size, 1, EMPTY - 1)
         columns = Layout(draft_key(self, 2, 1), self.gates).columns
         for name in _FIXED_ARRAYS:
             array = getattr(self, name)
@@ -190,54 +191,4 @@ def _matrix(name: str, array: NDArray[Any]) -> NDArray[Any]:
 
 def _checked_tree(tree: selectors.Tree, gates: int) -> selectors.Tree:
     selectors.leaves(tree)
-    return selectors.map_leaves(lambda leaf: bounded("a selector's gate", leaf, 0, gates - 1), tree)
-
-
-def lookup_cells(circuit: Circuit) -> Indexes:
-    """Of shape (lookups, width, rows)."""
-    geometry = circuit.geometry
-    first, shape = (
-        geometry.num_columns_under_copy_permutation,
-        (geometry.num_lookups, geometry.lookup_width),
-    )
-    return circuit.variables[first : first + shape[0] * shape[1]].reshape(*shape, circuit.rows)
-
-
-def looked_up_entries(circuit: Circuit) -> NDArray[np.int64]:
-    """For each lookup and row, the row of the tables that it finds, or -1."""
-    if not circuit.geometry.num_lookups:
-        return np.zeros((0, circuit.rows), np.int64)
-    columns = (cell_values(circuit.values, cells) for cells in lookup_cells(circuit).swapaxes(0, 1))
-    return find_entries(circuit.tables, [*columns, circuit.constants[-1]])
-
-
-def count_entries(found: NDArray[np.int64], entries: int) -> NDArray[np.int64]:
-    return np.bincount(found[found >= 0], minlength=entries)
-
-
-def draft_key(circuit: Circuit, lde_factor: int, cap_size: int) -> VerificationKey:
-    """The circuit's key, but for the cap."""
-
-    def describe(index: int) -> GateDescription:
-        gate = repeat(circuit.gates.gates[index], circuit.geometry)
-        return GateDescription(index, gate.constants, gate.degree)
-
-    geometry, tree = circuit.geometry, selectors.map_leaves(describe, circuit.selectors)
-    placed = selectors.leaves(tree)
-    degree = max(len(path) + gate.degree for gate, path in placed)
-    constants = max(len(path) + gate.num_constants for gate, path in placed)
-    constants = max(constants, geometry.num_constant_columns)
-    return VerificationKey(
-        geometry=geometry,
-        domain_size=circuit.rows,
-        total_tables_len=circuit.tables.shape[1],
-        public_inputs_locations=circuit.public_inputs,
-        extra_constant_polys_for_selectors=constants - geometry.num_constant_columns,
-        table_ids_column_idxes=(constants,) if geometry.num_lookups else (),
-        # Dividing by x^n - 1 lowers the degree by one.
-        quotient_degree=1 << max(degree - 2, 0).bit_length(),
-        selectors_placement=tree,
-        fri_lde_factor=lde_factor,
-        cap_size=cap_size,
-        setup_merkle_tree_cap=np.zeros((0, DIGEST), np.uint64),
-    )
+    return selectors.map_leaves(lambda leaf: integer("a selector's gate", leaf, 0, gates - 1), tree)

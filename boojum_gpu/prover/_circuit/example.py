@@ -3,9 +3,9 @@
 import numpy as np
 
 from boojum_gpu import BF
+from boojum_gpu._bits import power_of_two
 from boojum_gpu.prover._circuit.builder import CircuitBuilder
 from boojum_gpu.prover._circuit.circuit import Circuit
-from boojum_gpu.prover._protocol.basics import power_of_two
 from boojum_gpu.prover._protocol.geometry import Geometry
 
 
@@ -14,10 +14,8 @@ def example_circuit(rows: int = 2**10, seed: int = 0) -> Circuit:
     signs have the public sum. It has 60 general-purpose columns and 4 lookups in a row.
     """
     count = 2 * power_of_two("rows", rows, 2**8, 2**24)
-    builder, random = (
-        CircuitBuilder(Geometry(num_lookups=4, lookup_width=3)),
-        np.random.default_rng(seed),
-    )
+    builder = CircuitBuilder(Geometry(num_lookups=4, lookup_width=3))
+    random = np.random.default_rng(seed)
     xor = builder.table([(a, b, a ^ b) for a in range(16) for b in range(16)])
     zero, one, minus_two = builder.constants([0, 1, BF.ORDER - 2])
 

@@ -1,11 +1,38 @@
 """Finds the entries that a witness looks up."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boojum_gpu.prover._protocol.basics import Words
+from boojum_gpu.prover._circuit.arrays import Indexes, cell_values
+from boojum_gpu.prover._protocol.field import Words
+
+if TYPE_CHECKING:
+    from boojum_gpu.prover._circuit.circuit import Circuit
+
+
+def lookup_cells(circuit: Circuit) -> Indexes:
+    """Of shape (lookups, width, rows)."""
+    geometry = circuit.geometry
+    count, width = geometry.num_lookups, geometry.lookup_width
+    cells = circuit.variables[geometry.num_columns_under_copy_permutation :][: count * width]
+    return cells.reshape(count, width, circuit.rows)
+
+
+def looked_up_entries(circuit: Circuit) -> NDArray[np.int64]:
+    """For each lookup and row, the row of the tables that it finds, or -1."""
+    if not circuit.geometry.num_lookups:
+        return np.zeros((0, circuit.rows), np.int64)
+    columns = (cell_values(circuit.values, cells) for cells in lookup_cells(circuit).swapaxes(0, 1))
+    return find_entries(circuit.tables, [*columns, circuit.constants[-1]])
+
+
+def count_entries(found: NDArray[np.int64], entries: int) -> NDArray[np.int64]:
+    return np.bincount(found[found >= 0], minlength=entries)
 
 
 def find_entries(tables: Words, columns: Iterable[Words]) -> NDArray[np.int64]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boojum_gpu.prover._circuit.arrays import EMPTY, Indexes
 from boojum_gpu.prover._protocol import selectors
-from boojum_gpu.prover._protocol.basics import Words
+from boojum_gpu.prover._protocol.field import Words
 from boojum_gpu.prover._protocol.gate_set import Repeated
 
 _LARGEST_QUOTIENT_DEGREE = 64

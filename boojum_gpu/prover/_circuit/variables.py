@@ -8,7 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from boojum_gpu.prover._circuit.arrays import EMPTY, Indexes
-from boojum_gpu.prover._protocol.basics import Words
+from boojum_gpu.prover._protocol.field import Words
+from cudart_py._checks import type_name
+from cudart_py._mixins import NoConstructor
 
 
 class Store:
@@ -29,12 +31,12 @@ class Store:
             old, self._words = self.values, np.empty(2 * end, np.uint64)
             self._words[:start] = old
         self._words[start:end], self._count = words.ravel(), end
-        return Variables(self, np.arange(start, end, dtype=np.uint32).reshape(words.shape))
+        return Variables._at(self, np.arange(start, end, dtype=np.uint32).reshape(words.shape))
 
     def indexes_of(self, name: str, variables: object) -> Indexes:
         if not isinstance(variables, Variables):
             raise TypeError(
-                f"{name} must be Variables, not {type(variables).__name__}: the builder's"
+                f"{name} must be Variables, not {type_name(variables)}: the builder's"
                 " variables() and constants() make them from numbers"
             )
         if variables._store is not self:
@@ -42,14 +44,21 @@ class Store:
         return variables._indexes
 
 
-class Variables:
+class Variables(NoConstructor):
     """An array of a builder's variables. It is indexed, and broadcasts, as a NumPy array does.
 
     Wherever one variable is used, the copy permutation ties those cells together.
     """
 
-    def __init__(self, store: Store, indexes: Any) -> None:
-        self._store, self._indexes = store, np.asarray(indexes)
+    _store: Store
+    _indexes: Indexes
+    _COMES_FROM = "CircuitBuilder.variables()"
+
+    @classmethod
+    def _at(cls, store: Store, indexes: Any) -> Variables:
+        made = object.__new__(cls)
+        made._store, made._indexes = store, np.asarray(indexes)
+        return made
 
     @property
     def values(self) -> Words:
@@ -66,7 +75,7 @@ class Variables:
         return tuple(self._indexes.shape)
 
     def reshape(self, *shape: Any) -> Variables:
-        return Variables(self._store, self._indexes.reshape(*shape))
+        return Variables._at(self._store, self._indexes.reshape(*shape))
 
     @staticmethod
     def concatenate(parts: Sequence[Variables], axis: int = 0) -> Variables:
@@ -74,10 +83,10 @@ class Variables:
             raise TypeError("parts must be a list of at least one Variables")
         store = parts[0]._store
         arrays = [np.atleast_1d(store.indexes_of("each of parts", part)) for part in parts]
-        return Variables(store, np.concatenate(arrays, axis))
+        return Variables._at(store, np.concatenate(arrays, axis))
 
     def __getitem__(self, key: Any) -> Variables:
-        return Variables(self._store, self._indexes[key])
+        return Variables._at(self._store, self._indexes[key])
 
     def __len__(self) -> int:
         return len(self._indexes)

@@ -1,40 +1,22 @@
-"""Reading JSON with errors that name the place, and writing files whole or not at all."""
+"""JSON files, read with errors that name the place."""
 
 from __future__ import annotations
 
 import json
-import os
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NoReturn, Self, TypeAlias
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from boojum_gpu._files import PathLike, replacing
 from boojum_gpu.prover._errors import FormatError
-from boojum_gpu.prover._protocol.basics import DIGEST, P, Words
+from boojum_gpu.prover._protocol.field import DIGEST, P, Words
 
-PathLike: TypeAlias = str | os.PathLike[str]
 MOST_JSON_BYTES = 2**26
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer", bool: "a boolean"}
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """A file that takes the place of ``path`` once it is complete."""
-    draft = Path(path).with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -102,17 +84,15 @@ class Node:
     def words(self, count: int | None = None) -> Words:
         """A list of field elements."""
         values = self.of(list)
-        if count not in (None, len(values)) or not all(
-            type(x) is int and 0 <= x < P for x in values
-        ):
+        are_words = all(type(x) is int and 0 <= x < P for x in values)
+        if count not in (None, len(values)) or not are_words:
             for item in self.items(count):  # slow, but it finds the place
                 item.integer(P)
         return np.array(values, np.uint64)
 
     def digests(self) -> Words:
-        return np.array([item.words(DIGEST) for item in self.items()], np.uint64).reshape(
-            -1, DIGEST
-        )
+        digests = [item.words(DIGEST) for item in self.items()]
+        return np.array(digests, np.uint64).reshape(-1, DIGEST)
 
 
 class JsonFile(ABC):

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 from boojum_gpu import gates
 from boojum_gpu.gates import Gate, find_gate_id_by_name, get_gate_for_type
-from boojum_gpu.prover._protocol.basics import MOST_COLUMNS, MOST_GATES, bounded, require_type
 from boojum_gpu.prover._protocol.files import JsonFile, Node
 from boojum_gpu.prover._protocol.geometry import Geometry
+from boojum_gpu.prover._protocol.limits import MOST_COLUMNS, MOST_GATES
+from cudart_py._checks import instance, integer
 
 NOP = "nop"  # a gate without terms, for padding and public inputs
 _POSEIDON2, _POSEIDON2_CELLS, _POSEIDON2_ENDS = "poseidon2_flattened", 130, 24
@@ -58,8 +59,8 @@ class GateSet(JsonFile):
         if isinstance(self.gates, str):
             raise TypeError("gates must be a list of names, not one string")
         object.__setattr__(self, "gates", tuple(self.gates))
-        bounded("the number of gates", len(self.gates), 1, MOST_GATES)
-        count = bounded("boolean_columns", self.boolean_columns, 0, MOST_COLUMNS)
+        integer("the number of gates", len(self.gates), 1, MOST_GATES)
+        count = integer("boolean_columns", self.boolean_columns, 0, MOST_COLUMNS)
         object.__setattr__(self, "boolean_columns", count)
         for name in self.gates:
             _find(name)
@@ -95,18 +96,16 @@ def is_reserved(name: str) -> bool:
 
 def _find(name: str) -> tuple[Gate | None, int]:
     """The gate, and its most repetitions."""
-    require_type("a gate's name", name, str)
+    instance("a gate's name", name, str)
     if name == NOP:
         return None, 0
     if name in _PLAIN:
         return get_gate_for_type(*_PLAIN[name]), MOST_COLUMNS
     if sized := _SIZED_NAME.fullmatch(name):
         family, size = _SIZED[sized[1]], int(sized[2])
-        return (
-            (get_gate_for_type(family[size]), MOST_COLUMNS)
-            if family
-            else (_find("boolean")[0], size)
-        )
+        if family is None:
+            return _find("boolean")[0], size
+        return get_gate_for_type(family[size]), MOST_COLUMNS
     if (id := find_gate_id_by_name(name)) is None:
         known = ", ".join(sorted([NOP, *_PLAIN, *(f"{family}:N" for family in _SIZED)]))
         raise ValueError(
@@ -129,9 +128,9 @@ def repeat(name: str, geometry: Geometry) -> Repeated:
         gate = get_gate_for_type(gates.Poseidon2FlattenedGate, (_POSEIDON2_CELLS - share, share))
     if gate.degree is None or not gate.variables:
         raise ValueError(f"{name} must have variables and no inverses, to be part of a circuit")
-    count = min(
-        variables // gate.variables, witnesses // gate.witnesses if gate.witnesses else most, most
-    )
+    count = min(most, variables // gate.variables)
+    if gate.witnesses:
+        count = min(count, witnesses // gate.witnesses)
     if not count or gate.constants > geometry.num_constant_columns:
         raise ValueError(
             f"{name} takes {gate.variables} variables, {gate.witnesses} witnesses and"

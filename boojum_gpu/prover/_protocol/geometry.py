@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any
 
-from boojum_gpu.prover._protocol.basics import MOST_COLUMNS, bounded
 from boojum_gpu.prover._protocol.files import Node
+from boojum_gpu.prover._protocol.limits import MOST_COLUMNS
+from cudart_py._checks import integer
 
 _LOOKUP_MODE = "UseSpecializedColumnsWithTableIdAsConstant"
 _PARAMETERS = (
@@ -34,7 +35,7 @@ class Geometry:
 
     def __post_init__(self) -> None:
         for number, field in enumerate(fields(self)):
-            value = bounded(field.name, getattr(self, field.name), int(not number), MOST_COLUMNS)
+            value = integer(field.name, getattr(self, field.name), int(not number), MOST_COLUMNS)
             object.__setattr__(self, field.name, value)
         if bool(self.num_lookups) != bool(self.lookup_width):
             raise ValueError("num_lookups and lookup_width must both be 0, or neither")
@@ -53,10 +54,8 @@ def geometry_to_json(geometry: Geometry) -> dict[str, Any]:
 
 
 def read_geometry(node: Node) -> Geometry:
-    counts, lookups = (
-        [node["parameters"][n].integer() for n in _PARAMETERS],
-        node["lookup_parameters"],
-    )
+    counts = [node["parameters"][n].integer() for n in _PARAMETERS]
+    lookups = node["lookup_parameters"]
     if lookups.value != "NoLookup":
         is_known = isinstance(lookups.value, dict) and _LOOKUP_MODE in lookups.value
         if not (is_known and lookups[_LOOKUP_MODE]["share_table_id"].of(bool)):

@@ -6,17 +6,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from boojum_gpu._bits import power_of_two
 from boojum_gpu.prover._protocol import selectors
-from boojum_gpu.prover._protocol.basics import (
-    MOST_COLUMNS,
-    MOST_POINTS,
-    MOST_PUBLIC_INPUTS,
-    Words,
-    bounded,
-    power_of_two,
-)
+from boojum_gpu.prover._protocol.field import Words
 from boojum_gpu.prover._protocol.files import JsonFile, Node
 from boojum_gpu.prover._protocol.geometry import Geometry, geometry_to_json, read_geometry
+from boojum_gpu.prover._protocol.limits import MOST_COLUMNS, MOST_POINTS, MOST_PUBLIC_INPUTS
+from cudart_py._checks import integer
 
 _NUMBERS = (
     "domain_size",
@@ -60,9 +56,9 @@ class VerificationKey(JsonFile):
         factor = power_of_two("fri_lde_factor", self.fri_lde_factor, 2, MOST_POINTS // rows)
         power_of_two("the cap's size", self.cap_size, 1, rows * factor // 2)  # so that FRI folds
         has_lookups = int(self.geometry.num_lookups > 0)
-        bounded("total_tables_len", self.total_tables_len, has_lookups, has_lookups * rows)
+        integer("total_tables_len", self.total_tables_len, has_lookups, has_lookups * rows)
         extra = self.extra_constant_polys_for_selectors
-        bounded("extra_constant_polys_for_selectors", extra, 0, MOST_COLUMNS)
+        integer("extra_constant_polys_for_selectors", extra, 0, MOST_COLUMNS)
         wanted = [self.geometry.num_constant_columns + extra] * has_lookups
         if list(self.table_ids_column_idxes) != wanted:
             raise ValueError(f"table_ids_column_idxes must be {wanted}, after the other constants")
@@ -99,11 +95,11 @@ def checked_locations(
     locations: Iterable[Any], columns: int, rows: int
 ) -> tuple[tuple[int, int], ...]:
     pairs = list(locations)
-    bounded("the number of public inputs", len(pairs), 0, MOST_PUBLIC_INPUTS)
+    integer("the number of public inputs", len(pairs), 0, MOST_PUBLIC_INPUTS)
     return tuple(
         (
-            bounded("a public input's column", column, 0, columns - 1),
-            bounded("a public input's row", row, 0, rows - 1),
+            integer("a public input's column", column, 0, columns - 1),
+            integer("a public input's row", row, 0, rows - 1),
         )
         for column, row in pairs
     )

@@ -5,11 +5,14 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 
+from boojum_gpu._bits import log2
 from boojum_gpu.gates import GateEvaluationParams
 from boojum_gpu.prover._protocol import selectors
-from boojum_gpu.prover._protocol.basics import MOST_COLUMNS, P, bounded, log2
+from boojum_gpu.prover._protocol.field import P
 from boojum_gpu.prover._protocol.gate_set import GateSet, Repeated, repeat
 from boojum_gpu.prover._protocol.key import VerificationKey, checked_locations
+from boojum_gpu.prover._protocol.limits import MOST_COLUMNS
+from cudart_py._checks import integer
 
 # The groups of columns in each oracle's leaves. A column over the extension is two there: c0, c1.
 LEAVES = {
@@ -35,7 +38,7 @@ class Layout:
         first = geometry.num_columns_under_copy_permutation
         self.lookup_columns = slice(first, first + self.lookups * self.lookup_width)
         variables = self.lookup_columns.stop + gates.boolean_columns
-        bounded("the number of all variable columns", variables, 1, MOST_COLUMNS)
+        integer("the number of all variable columns", variables, 1, MOST_COLUMNS)
         checked_locations(vk.public_inputs_locations, variables, self.rows)
         has_lookups = min(self.lookups, 1)
         constants = geometry.num_constant_columns + vk.extra_constant_polys_for_selectors

@@ -7,9 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from boojum_gpu._bits import log2, power_of_two
 from boojum_gpu.commitment import Opening
-from boojum_gpu.prover._protocol.basics import Words, bounded, log2, power_of_two, require_type
+from boojum_gpu.prover._protocol.field import Words
 from boojum_gpu.prover._protocol.files import JsonFile, Node
+from boojum_gpu.prover._protocol.limits import MOST_POINTS
+from cudart_py._checks import U64_MAX, instance, integer
 
 _MOST_POW_BITS, HIGHEST_SECURITY_LEVEL = 32, 256
 ORACLES = "witness", "stage_2", "quotient", "setup"
@@ -28,16 +31,16 @@ class ProofConfig:
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
-            object.__setattr__(self, name, bounded(name, getattr(self, name), 0, 2**64 - 1))
+            object.__setattr__(self, name, integer(name, getattr(self, name), 0, U64_MAX))
 
 
 def checked_config(config: ProofConfig) -> ProofConfig:
     """Refuses one that no circuit can be proved with."""
-    require_type("config", config, ProofConfig)
-    power_of_two("fri_lde_factor", config.fri_lde_factor, 2)
-    power_of_two("merkle_tree_cap_size", config.merkle_tree_cap_size)
-    bounded("security_level", config.security_level, 1, HIGHEST_SECURITY_LEVEL)
-    bounded("pow_bits", config.pow_bits, 0, _MOST_POW_BITS)
+    instance("config", config, ProofConfig)
+    power_of_two("fri_lde_factor", config.fri_lde_factor, 2, MOST_POINTS)
+    power_of_two("merkle_tree_cap_size", config.merkle_tree_cap_size, 1, MOST_POINTS)
+    integer("security_level", config.security_level, 1, HIGHEST_SECURITY_LEVEL)
+    integer("pow_bits", config.pow_bits, 0, _MOST_POW_BITS)
     count_queries(config)
     return config
 

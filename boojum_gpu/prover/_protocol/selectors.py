@@ -6,7 +6,7 @@ A row's first constant columns spell the path to its gate, with 1 for left.
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from boojum_gpu.prover._protocol.basics import MOST_GATES
+from boojum_gpu.prover._protocol.limits import MOST_GATES
 
 Tree: TypeAlias = Any
 Path: TypeAlias = tuple[int, ...]

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boojum_gpu import ExtensionField
-from boojum_gpu.poseidon2 import permute
-from boojum_gpu.prover._protocol.basics import log2
+from boojum_gpu._bits import log2
+from boojum_gpu.poseidon2 import GLHasher, permute
 
-RATE, WIDTH = 8, 12
+RATE, WIDTH = GLHasher.RATE, GLHasher.RATE + GLHasher.CAPACITY
 
 
 def absorb_on_host(state: list[int], message: list[int]) -> list[int]:
@@ -54,10 +54,10 @@ class Transcript:
         return ExtensionField(self.get(), self.get())
 
     def stage_2_challenges(self, has_lookups: bool) -> Challenges:
-        count = 4 if has_lookups else 2
-        return Challenges(
-            *(self.challenge() if i < count else ExtensionField.ZERO for i in range(4))
-        )
+        beta, gamma = self.challenge(), self.challenge()
+        if has_lookups:
+            return Challenges(beta, gamma, self.challenge(), self.challenge())
+        return Challenges(beta, gamma, ExtensionField.ZERO, ExtensionField.ZERO)
 
     def seed_of_work(self) -> bytes:
         return b"".join(self.get().to_bytes(8, "little") for _ in range(4))

@@ -9,6 +9,7 @@ is P_0 in the next row. That closes at P_0(1) only if the cells agree.
 """
 
 from boojum_gpu import BF, VEF, ExtensionField
+from boojum_gpu._bits import log2
 from boojum_gpu.extension_field import convert
 from boojum_gpu.ops_complex import (
     batch_inv_in_place,
@@ -18,12 +19,11 @@ from boojum_gpu.ops_complex import (
 )
 from boojum_gpu.ops_cub.device_scan import ScanOperation, scan_in_place
 from boojum_gpu.ops_simple import mul, mul_into_x
-from boojum_gpu.prover._protocol.basics import log2
 from boojum_gpu.prover._protocol.layout import Layout, column_shifts
 from boojum_gpu.prover._protocol.transcript import Challenges
-from boojum_gpu.prover._stages.device import base_list, halves, new_vector, scalar
+from boojum_gpu.prover._stages.device import base_list, halves, scalar
 from boojum_gpu.prover._stages.oracle import Columns
-from cudart_py import DeviceSlice
+from cudart_py import DeviceSlice, alloc_scratch
 
 
 class CopyPermutation:
@@ -31,14 +31,15 @@ class CopyPermutation:
         self._rows, self._chunk = layout.rows, layout.vk.quotient_degree
         self._beta_and_gamma = *halves(challenges.beta), *halves(challenges.gamma)
         shifts = base_list(column_shifts(layout.rows, layout.columns["variables"]))
-        scaled, self._beta_k = new_vector(VEF, len(shifts)), new_vector(ExtensionField, len(shifts))
+        scaled = alloc_scratch(VEF, len(shifts))
+        self._beta_k = alloc_scratch(ExtensionField, len(shifts))
         mul(shifts, scalar(challenges.beta), scaled)
         convert(scaled, self._beta_k)
 
     def fill(self, rows: Columns) -> None:
-        products, points = rows["products"], new_vector(BF, self._rows)
+        products, points = rows["products"], alloc_scratch(BF, self._rows)
         get_powers_of_w(log2(self._rows), 0, False, False, points)
-        whole_row, den = new_vector(VEF, self._rows), new_vector(VEF, self._rows)
+        whole_row, den = alloc_scratch(VEF, self._rows), alloc_scratch(VEF, self._rows)
 
         # First P_(s+1) / P_0, which needs no other row.
         ratios = [*(products[s] for s in range(1, products.cols())), whole_row]

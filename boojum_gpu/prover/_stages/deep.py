@@ -14,13 +14,13 @@ from boojum_gpu.ops_complex import (
     deep_quotient_public_input,
 )
 from boojum_gpu.ops_simple import mul_add_into_z, set_to_zero, sub
-from boojum_gpu.prover._protocol.basics import P, Words, root
+from boojum_gpu.prover._protocol.field import P, Words, root
 from boojum_gpu.prover._protocol.layout import Layout
-from boojum_gpu.prover._stages.device import base_list, new_vector, power_list, scalar
+from boojum_gpu.prover._stages.device import base_list, power_list, scalar
 from boojum_gpu.prover._stages.evaluations import Evaluations
 from boojum_gpu.prover._stages.oracle import Oracle
 from boojum_gpu.prover._stages.setup import Fixed
-from cudart_py import DeviceSlice
+from cudart_py import DeviceSlice, alloc_scratch
 
 
 def deep_quotient(
@@ -36,14 +36,14 @@ def deep_quotient(
     x, omega = fixed.points[: layout.points], root(layout.rows)
 
     def over_x_minus(point: DeviceSlice) -> DeviceSlice:
-        inverses = new_vector(point.dtype, len(x))
+        inverses = alloc_scratch(point.dtype, len(x))
         sub(x, point, inverses)
         batch_inv_in_place(inverses)
         return inverses
 
     f = {group: part for oracle in oracles for group, part in oracle.codeword.items()}
     claims = sum(map(len, evaluations.on_device))
-    deltas, h = power_list(delta, claims + len(public_inputs)), new_vector(VEF, len(x))
+    deltas, h = power_list(delta, claims + len(public_inputs)), alloc_scratch(VEF, len(x))
     deep_quotient_except_public_inputs(
         f["variables"],
         f["witnesses"],
@@ -64,7 +64,7 @@ def deep_quotient(
         quotient=h,
     )
 
-    numerator, weights = new_vector(VEF, len(x)), deltas[claims:].chunks(1)
+    numerator, weights = alloc_scratch(VEF, len(x)), deltas[claims:].chunks(1)
     for row, cells in layout.public_inputs_by_row().items():
         set_to_zero(numerator)
         for (number, column), weight in zip(cells, weights, strict=False):

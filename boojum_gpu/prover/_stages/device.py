@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from boojum_gpu import BF, VEF, DeviceMatrix, ExtensionField
 from boojum_gpu.extension_field import convert
 from boojum_gpu.ops_complex import get_powers_by_val
 from boojum_gpu.poseidon2 import absorb
 from boojum_gpu.prover._protocol.transcript import WIDTH
-from cudart_py import DevicePoolAllocation, DeviceSlice, get_scratch_mem_pool, memory_upload
-
-
-def new_vector(dtype: Any, length: int) -> DeviceSlice:
-    return DevicePoolAllocation.alloc_from_pool_async(dtype, length, get_scratch_mem_pool(), None)
+from cudart_py import (
+    DeviceSlice,
+    alloc_scratch,
+    upload_scratch,
+)
 
 
 def new_matrix(dtype: Any, cols: int, rows: int) -> DeviceMatrix:
-    return DeviceMatrix(new_vector(dtype, cols * rows), rows)
+    return DeviceMatrix(alloc_scratch(dtype, cols * rows), rows)
 
 
 def as_type(dtype: Any, matrix: DeviceMatrix) -> DeviceMatrix:
@@ -27,14 +26,8 @@ def as_type(dtype: Any, matrix: DeviceMatrix) -> DeviceMatrix:
     return DeviceMatrix(matrix.slice().transmute(dtype), matrix.stride())
 
 
-def upload(dtype: Any, array: NDArray[Any]) -> DeviceSlice:
-    target = new_vector(dtype, array.nbytes // dtype.itemsize)
-    memory_upload(target, array.reshape(dtype.host_shape(len(target))))
-    return target
-
-
 def base_list(values: Sequence[int]) -> DeviceSlice:
-    return upload(BF, np.array(values, np.uint64))
+    return upload_scratch(BF, np.array(values, np.uint64))
 
 
 def extension_list(values: Sequence[ExtensionField]) -> DeviceSlice:
@@ -52,13 +45,13 @@ def halves(value: ExtensionField) -> tuple[DeviceSlice, DeviceSlice]:
 
 
 def power_column(base: ExtensionField, count: int) -> DeviceSlice:
-    column = new_vector(VEF, count)
+    column = alloc_scratch(VEF, count)
     get_powers_by_val(base, 0, False, column)
     return column
 
 
 def power_list(base: ExtensionField, count: int) -> DeviceSlice:
-    listed = new_vector(ExtensionField, count)
+    listed = alloc_scratch(ExtensionField, count)
     convert(power_column(base, count), listed)
     return listed
 

@@ -8,19 +8,16 @@ from boojum_gpu import VEF, ExtensionField
 from boojum_gpu.gates import evaluate_gate
 from boojum_gpu.ops_simple import set_to_zero
 from boojum_gpu.prover._circuit.arrays import cell_values
-from boojum_gpu.prover._circuit.circuit import (
-    Circuit,
-    count_entries,
-    looked_up_entries,
-    lookup_cells,
-)
+from boojum_gpu.prover._circuit.circuit import Circuit
+from boojum_gpu.prover._circuit.lookups import count_entries, looked_up_entries, lookup_cells
 from boojum_gpu.prover._errors import WitnessError
 from boojum_gpu.prover._protocol.layout import Layout
-from boojum_gpu.prover._stages.device import new_vector, scalar
+from boojum_gpu.prover._stages.device import scalar
 from boojum_gpu.prover._stages.oracle import groups_of
 from boojum_gpu.prover._stages.setup import Fixed
 from boojum_gpu.prover._stages.witness import fill_trace
 from boojum_gpu.prover._verifier.constraints import repetitions
+from cudart_py import alloc_scratch
 
 _MOST_SHOWN = 16
 
@@ -37,10 +34,8 @@ def _broken_gates(
     layout: Layout, fixed: Fixed, circuit: Circuit, alpha: ExtensionField
 ) -> Iterator[WitnessError]:
     trace = groups_of(layout, "witness", fill_trace(layout, fixed, circuit))
-    columns, sums = (
-        (trace["variables"], trace["witnesses"], fixed.rows["constants"]),
-        new_vector(VEF, layout.rows),
-    )
+    columns = (trace["variables"], trace["witnesses"], fixed.rows["constants"])
+    sums = alloc_scratch(VEF, layout.rows)
     for own, params in layout.gates:
         set_to_zero(sums)
         evaluate_gate(params, *columns, scalar(alpha), sums, 0)

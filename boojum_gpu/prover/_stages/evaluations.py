@@ -6,11 +6,11 @@ from typing import NamedTuple
 from boojum_gpu import BF, DeviceMatrix, DeviceMatrixChunk, ExtensionField
 from boojum_gpu.barycentric import EvalBaseAtExt, EvalExtAtExt, batch_eval
 from boojum_gpu.ops_simple import set_by_ref
-from boojum_gpu.prover._protocol.basics import Words, root
+from boojum_gpu.prover._protocol.field import Words, root
 from boojum_gpu.prover._protocol.layout import OVER_THE_EXTENSION, Layout, split
-from boojum_gpu.prover._stages.device import new_vector, power_column
+from boojum_gpu.prover._stages.device import power_column
 from boojum_gpu.prover._stages.oracle import Oracle
-from cudart_py import DeviceSlice
+from cudart_py import DeviceSlice, alloc_scratch
 
 
 class Evaluations(NamedTuple):
@@ -25,7 +25,7 @@ def evaluate(layout: Layout, oracles: Sequence[Oracle], z: ExtensionField) -> Ev
     coefficients = {group: part for o in oracles for group, part in o.coefficients.items()}
     lookups = {group: layout.columns[group] for group in ("lookup_a", "lookup_b")}
     count = sum(layout.columns.values())
-    values = new_vector(ExtensionField, count + 1 + sum(lookups.values()))
+    values = alloc_scratch(ExtensionField, count + 1 + sum(lookups.values()))
     at_z, at_z_omega, at_0 = values[:count], values[count : count + 1], values[count + 1 :]
 
     powers = power_column(z, layout.rows)

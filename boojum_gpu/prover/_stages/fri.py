@@ -3,15 +3,16 @@
 from typing import NamedTuple
 
 from boojum_gpu import BF, VEF, DeviceMatrix
+from boojum_gpu._bits import log2
 from boojum_gpu.commitment import Commitment, commit_to_codeword
 from boojum_gpu.ntt import batch_ntt_in_place
 from boojum_gpu.ops_complex import fold, get_powers_by_val
 from boojum_gpu.ops_simple import mul_into_x
-from boojum_gpu.prover._protocol.basics import GENERATOR, P, Words, log2
+from boojum_gpu.prover._protocol.field import GENERATOR, P, Words
 from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._protocol.transcript import Transcript
-from boojum_gpu.prover._stages.device import extension_list, new_vector
-from cudart_py import DeviceSlice
+from boojum_gpu.prover._stages.device import extension_list
+from cudart_py import DeviceSlice, alloc_scratch
 
 
 class Fri(NamedTuple):
@@ -32,7 +33,7 @@ def fold_down(layout: Layout, codeword: DeviceSlice, transcript: Transcript) -> 
         transcript.put(caps[-1])
         r = transcript.challenge()
         for challenge in extension_list([r ** (1 << i) for i in range(step)]).chunks(1):
-            longer, codeword = codeword, new_vector(VEF, len(codeword) // 2)
+            longer, codeword = codeword, alloc_scratch(VEF, len(codeword) // 2)
             fold(over_shift, challenge, 0, longer, codeword)
             over_shift = over_shift * over_shift % P
 
@@ -43,7 +44,7 @@ def fold_down(layout: Layout, codeword: DeviceSlice, transcript: Transcript) -> 
 
 def _interpolate(codeword: DeviceSlice, length: int, over_shift: int) -> list[Words]:
     """The first ``length`` entries are a coset, and are enough for that many coefficients."""
-    words, powers = codeword.transmute(BF), new_vector(BF, length)
+    words, powers = codeword.transmute(BF), alloc_scratch(BF, length)
     batch_ntt_in_place(words, log2(length), 2, 0, len(codeword), True, True, 0, 0)
     get_powers_by_val(over_shift, 0, False, powers)
     mul_into_x(words, powers)

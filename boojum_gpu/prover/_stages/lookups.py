@@ -17,9 +17,9 @@ from boojum_gpu.ops_complex import (
 )
 from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._protocol.transcript import Challenges
-from boojum_gpu.prover._stages.device import halves, new_vector, power_list
+from boojum_gpu.prover._stages.device import halves, power_list
 from boojum_gpu.prover._stages.oracle import Columns
-from cudart_py import DeviceSlice
+from cudart_py import DeviceSlice, alloc_scratch
 
 
 class Lookups:
@@ -29,7 +29,7 @@ class Lookups:
         self._beta_and_gammas = *halves(challenges.lookup_beta), gammas
 
     def fill(self, rows: Columns) -> None:
-        over_b = new_vector(VEF, self._layout.rows)
+        over_b = alloc_scratch(VEF, self._layout.rows)
         lookup_aggregated_table_values(
             rows["tables"], *self._beta_and_gammas, over_b, self._width + 1
         )

@@ -3,10 +3,10 @@
 from typing import TypeAlias
 
 from boojum_gpu import BF, VEF, DeviceMatrix
+from boojum_gpu._bits import log2, reverse_bits
 from boojum_gpu.commitment import commit_to_coefficients
 from boojum_gpu.ntt import batch_ntt_out_of_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
-from boojum_gpu.prover._protocol.basics import log2, reverse_bits
 from boojum_gpu.prover._protocol.layout import OVER_THE_EXTENSION, Layout
 from boojum_gpu.prover._stages.device import as_type, new_matrix
 

@@ -6,7 +6,6 @@ from boojum_gpu import BF
 from boojum_gpu.profiling import stages
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._errors import VerificationError
-from boojum_gpu.prover._protocol.basics import require_type
 from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._protocol.proof import Proof, count_queries
 from boojum_gpu.prover._protocol.transcript import Transcript
@@ -25,6 +24,7 @@ from boojum_gpu.prover._stages.setup import Setup
 from boojum_gpu.prover._stages.witness import fill_trace, public_inputs
 from boojum_gpu.prover._verifier.constraints import check_constraints, check_lookup_sums
 from cudart_py import get_device
+from cudart_py._checks import instance
 
 
 def prove(
@@ -52,9 +52,8 @@ def _run_stages(
 
     start("copy permutation and lookups")
     arguments = new_matrix(BF, layout.width("stage_2"), layout.rows)
-    rows = (
-        fixed.rows | groups_of(layout, "witness", trace) | groups_of(layout, "stage_2", arguments)
-    )
+    rows = fixed.rows | groups_of(layout, "witness", trace)
+    rows |= groups_of(layout, "stage_2", arguments)
     copies = CopyPermutation(layout, challenges)
     copies.fill(rows)
     lookups = Lookups(layout, challenges) if layout.lookups else None
@@ -112,8 +111,8 @@ def _run_stages(
 
 
 def _checked_layout(circuit: Circuit, setup: Setup) -> Layout:
-    require_type("circuit", circuit, Circuit)
-    require_type("setup", setup, Setup)
+    instance("circuit", circuit, Circuit)
+    instance("setup", setup, Setup)
     own = setup._circuit
     if circuit.variables is not own.variables and circuit.fingerprint != own.fingerprint:
         raise ValueError("the setup is of another circuit: only the witness may differ")

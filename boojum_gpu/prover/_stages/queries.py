@@ -9,19 +9,16 @@ from boojum_gpu.commitment import Commitment
 from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._protocol.proof import Query
 from boojum_gpu.prover._protocol.transcript import Transcript
-from boojum_gpu.prover._stages.device import new_vector, upload
 from boojum_gpu.prover._stages.oracle import Oracle
-from cudart_py import u8, u64
+from cudart_py import alloc_scratch, u8, u64, upload_scratch
 
 
 def find_nonce(transcript: Transcript, bits: int) -> int:
     """It makes each try at better query indexes cost 2^bits hashes."""
     if not bits:
         return 0
-    seed, result = (
-        upload(u8, np.frombuffer(transcript.seed_of_work(), np.uint8)),
-        new_vector(u64, 1),
-    )
+    seed = upload_scratch(u8, np.frombuffer(transcript.seed_of_work(), np.uint8))
+    result = alloc_scratch(u64, 1)
     blake2s_pow(seed, bits, 2**64 - 1, result)
     transcript.put_nonce(nonce := int(result.to_numpy()[0]))
     return nonce

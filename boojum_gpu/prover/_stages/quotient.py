@@ -7,17 +7,18 @@ P_0(1) = 1, and the copy permutation's. q has a degree below Q n, so it is compu
 from collections.abc import Sequence
 
 from boojum_gpu import BF, VEF, DeviceMatrix, DeviceMatrixChunk, DeviceVectorChunk, ExtensionField
+from boojum_gpu._bits import log2, reverse_bits
 from boojum_gpu.gates import evaluate_gates
 from boojum_gpu.ntt import batch_ntt_in_place
 from boojum_gpu.ops_simple import mul, mul_into_x, mul_sub, set_by_ref
-from boojum_gpu.prover._protocol.basics import GENERATOR, P, log2, reverse_bits, root
+from boojum_gpu.prover._protocol.field import GENERATOR, P, root
 from boojum_gpu.prover._protocol.layout import Layout, split
 from boojum_gpu.prover._stages.copy_permutation import CopyPermutation
-from boojum_gpu.prover._stages.device import base_list, new_matrix, new_vector, power_list, scalar
+from boojum_gpu.prover._stages.device import base_list, new_matrix, power_list, scalar
 from boojum_gpu.prover._stages.lookups import Lookups
 from boojum_gpu.prover._stages.oracle import Oracle
 from boojum_gpu.prover._stages.setup import Fixed
-from cudart_py import DeviceSlice
+from cudart_py import DeviceSlice, alloc_scratch
 
 
 def quotient_coefficients(
@@ -38,7 +39,7 @@ def quotient_coefficients(
     }
     alphas, own_alpha = split(power_list(alpha, sum(terms.values())), terms), scalar(alpha)
     start_weight = alpha ** (terms["lookups"] + terms["gates"])
-    values, total = new_vector(VEF, cosets * n), new_vector(VEF, n)
+    values, total = alloc_scratch(VEF, cosets * n), alloc_scratch(VEF, n)
 
     for c in range(cosets):
         coset = {group: part for oracle in oracles for group, part in oracle.on_coset(c).items()}

@@ -6,19 +6,23 @@ from functools import partial
 import numpy as np
 
 from boojum_gpu import BF, DeviceMatrix
+from boojum_gpu._bits import log2
 from boojum_gpu.ops_complex import batch_inv_in_place, generate_permutation_matrix, get_powers_of_w
 from boojum_gpu.ops_simple import mul_into_x, sub
 from boojum_gpu.profiling import stages
-from boojum_gpu.prover._circuit.circuit import Circuit, draft_key
-from boojum_gpu.prover._protocol.basics import GENERATOR, log2, require_type
+from boojum_gpu.prover._circuit.circuit import Circuit
+from boojum_gpu.prover._circuit.key import draft_key
+from boojum_gpu.prover._protocol.field import GENERATOR
 from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.key import VerificationKey
 from boojum_gpu.prover._protocol.layout import Layout, column_shifts
 from boojum_gpu.prover._protocol.proof import ProofConfig, checked_config
 from boojum_gpu.prover._stages import memory
-from boojum_gpu.prover._stages.device import base_list, new_matrix, new_vector, upload
+from boojum_gpu.prover._stages.device import base_list, new_matrix
 from boojum_gpu.prover._stages.oracle import Columns, Oracle, groups_of, interpolate
-from cudart_py import DeviceSlice, get_device, memory_upload, u32
+from cudart_py import DeviceSlice, alloc_scratch, get_device, memory_upload, u32, upload_scratch
+from cudart_py._checks import boolean, instance
+from cudart_py._mixins import NoConstructor
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,19 +37,16 @@ class Fixed:
     over_x_minus_1: DeviceMatrix  # a column for each coset of the quotient's domain
 
 
-class Setup:
+class Setup(NoConstructor):
     """A circuit's setup, which stays on the device and serves any number of witnesses."""
 
-    def __init__(
-        self,
-        circuit: Circuit,
-        config: ProofConfig,
-        vk: VerificationKey,
-        fixed: Fixed,
-        keeps_cosets: bool,
-    ) -> None:
-        self._circuit, self._config, self._vk, self._fixed = circuit, config, vk, fixed
-        self._keeps_cosets, self._device = keeps_cosets, get_device()
+    _circuit: Circuit
+    _config: ProofConfig
+    _vk: VerificationKey
+    _fixed: Fixed
+    _keeps_cosets: bool
+    _device: int
+    _COMES_FROM = "setup()"
 
     @property
     def vk(self) -> VerificationKey:
@@ -69,15 +70,15 @@ def setup(
     ``keep_cosets`` trades memory for time: the setup's columns then stay on all of the quotient's
     domain. By default they do if a proof still takes at most half of the free memory.
     """
-    require_type("circuit", circuit, Circuit)
+    instance("circuit", circuit, Circuit)
     config = checked_config(ProofConfig() if config is None else config)
     key = draft_key(circuit, config.fri_lde_factor, config.merkle_tree_cap_size)
     layout = Layout(key, circuit.gates)
 
     needed = partial(memory.total_bytes, layout, len(circuit.values))
-    keeps = (
-        2 * needed(True) <= memory.available_bytes() if keep_cosets is None else bool(keep_cosets)
-    )
+    if keep_cosets is None:
+        keep_cosets = 2 * needed(True) <= memory.available_bytes()
+    keeps = boolean("keep_cosets", keep_cosets)
     memory.require_room("its setup and a proof need", needed(keeps))
 
     with stages("setup"):
@@ -85,25 +86,29 @@ def setup(
         if keeps:
             fixed.oracle.keep_cosets()
         key = replace(key, setup_merkle_tree_cap=fixed.oracle.commitment.cap)
-    return Setup(circuit, config, key, fixed, keeps)
+
+    made = object.__new__(Setup)
+    made._circuit, made._config, made._vk, made._fixed = circuit, config, key, fixed
+    made._keeps_cosets, made._device = keeps, get_device()
+    return made
 
 
 def _commit_to_fixed_columns(layout: Layout, circuit: Circuit) -> Fixed:
     matrix = new_matrix(BF, layout.width("setup"), layout.rows)
-    rows, indexes = groups_of(layout, "setup", matrix), upload(u32, circuit.variables)
+    rows, indexes = groups_of(layout, "setup", matrix), upload_scratch(u32, circuit.variables)
     shifts = base_list(column_shifts(layout.rows, len(circuit.variables)))
     generate_permutation_matrix(None, indexes, shifts, rows["sigmas"].slice())
     memory_upload(rows["constants"].slice(), circuit.constants)
     padding = (0, 0), (0, layout.rows - circuit.tables.shape[1])
     memory_upload(rows["tables"].slice(), np.pad(circuit.tables, padding))
     oracle = Oracle(layout, "setup", interpolate(matrix))
-    return Fixed(oracle, rows, indexes, upload(u32, circuit.witnesses), *_domain(layout))
+    return Fixed(oracle, rows, indexes, upload_scratch(u32, circuit.witnesses), *_domain(layout))
 
 
 def _domain(layout: Layout) -> tuple[DeviceSlice, DeviceMatrix]:
     """In bit-reversed order each domain is a prefix of the larger ones, so one list serves both."""
     inverses = new_matrix(BF, layout.vk.quotient_degree, layout.rows)
-    points = new_vector(BF, max(layout.points, len(inverses.slice())))
+    points = alloc_scratch(BF, max(layout.points, len(inverses.slice())))
     get_powers_of_w(log2(len(points)), 0, False, True, points)
     mul_into_x(points, base_list([GENERATOR]))
     sub(points[: len(inverses.slice())], base_list([1]), inverses.slice())

@@ -7,17 +7,17 @@ from boojum_gpu.ops_complex import select
 from boojum_gpu.ops_simple import set_to_zero
 from boojum_gpu.prover._circuit.arrays import cell_values
 from boojum_gpu.prover._circuit.circuit import Circuit
-from boojum_gpu.prover._protocol.basics import Words
+from boojum_gpu.prover._protocol.field import Words
 from boojum_gpu.prover._protocol.layout import Layout
-from boojum_gpu.prover._stages.device import new_matrix, upload
+from boojum_gpu.prover._stages.device import new_matrix
 from boojum_gpu.prover._stages.oracle import groups_of
 from boojum_gpu.prover._stages.setup import Fixed
-from cudart_py import memory_upload
+from cudart_py import memory_upload, upload_scratch
 
 
 def fill_trace(layout: Layout, fixed: Fixed, circuit: Circuit) -> DeviceMatrix:
     trace = new_matrix(BF, layout.width("witness"), layout.rows)
-    columns, values = groups_of(layout, "witness", trace), upload(BF, circuit.values)
+    columns, values = groups_of(layout, "witness", trace), upload_scratch(BF, circuit.values)
     select(fixed.variable_indexes, values, columns["variables"].slice())
     select(fixed.witness_indexes, values, columns["witnesses"].slice())
     counts, rest = columns["multiplicities"].slice().split_at(len(circuit.multiplicities))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from boojum_gpu import ExtensionField
 from boojum_gpu.gates import Gate, GateEvaluationParams
 from boojum_gpu.prover._errors import VerificationError
-from boojum_gpu.prover._protocol.basics import Words, as_values, horner
+from boojum_gpu.prover._protocol.field import Words, as_values, horner
 from boojum_gpu.prover._protocol.layout import Layout, column_shifts, split
 from boojum_gpu.prover._protocol.transcript import Challenges
 

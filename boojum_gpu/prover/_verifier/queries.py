@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from boojum_gpu import ExtensionField
+from boojum_gpu._bits import reverse_bits
 from boojum_gpu.commitment import Opening
 from boojum_gpu.prover._errors import VerificationError
-from boojum_gpu.prover._protocol.basics import (
+from boojum_gpu.prover._protocol.field import (
     DIGEST,
     GENERATOR,
     P,
@@ -14,7 +15,6 @@ from boojum_gpu.prover._protocol.basics import (
     Words,
     as_values,
     horner,
-    reverse_bits,
     root,
 )
 from boojum_gpu.prover._protocol.layout import OVER_THE_EXTENSION, Layout

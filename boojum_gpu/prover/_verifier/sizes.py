@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from boojum_gpu._bits import log2
 from boojum_gpu.commitment import Opening
 from boojum_gpu.prover._errors import VerificationError
-from boojum_gpu.prover._protocol.basics import DIGEST, P, log2
+from boojum_gpu.prover._protocol.field import DIGEST, P
 from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._protocol.proof import CAPS, ORACLES, Proof, ProofConfig, count_queries
 

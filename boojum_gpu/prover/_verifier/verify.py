@@ -4,7 +4,6 @@ from hashlib import blake2s
 from typing import Any, TypeVar
 
 from boojum_gpu.prover._errors import VerificationError
-from boojum_gpu.prover._protocol.basics import bounded
 from boojum_gpu.prover._protocol.files import JsonFile
 from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.key import VerificationKey
@@ -14,6 +13,7 @@ from boojum_gpu.prover._protocol.transcript import Transcript
 from boojum_gpu.prover._verifier.constraints import check_constraints, check_lookup_sums
 from boojum_gpu.prover._verifier.queries import check_query
 from boojum_gpu.prover._verifier.sizes import check_config, check_sizes
+from cudart_py._checks import U64_MAX, integer, type_name
 
 _File = TypeVar("_File", bound=JsonFile)
 
@@ -30,10 +30,8 @@ def verify(
     implies. The first three arguments may also be parsed JSON.
     """
     proof, vk = _given("proof", proof, Proof), _given("vk", vk, VerificationKey)
-    gates, least = (
-        _given("gates", gates, GateSet),
-        bounded("security_level", security_level, 0, HIGHEST_SECURITY_LEVEL),
-    )
+    gates = _given("gates", gates, GateSet)
+    least = integer("security_level", security_level, 0, HIGHEST_SECURITY_LEVEL)
     try:
         layout = Layout(vk, gates)
     except ValueError as error:
@@ -67,7 +65,7 @@ def _given(name: str, value: Any, kind: type[_File]) -> _File:
     if isinstance(value, dict):
         return kind.from_json(value)
     if not isinstance(value, kind):
-        raise TypeError(f"{name} must be a {kind.__name__} or its JSON, not {type(value).__name__}")
+        raise TypeError(f"{name} must be a {kind.__name__} or its JSON, not {type_name(value)}")
     return value
 
 
@@ -76,9 +74,8 @@ def _check_work(transcript: Transcript, bits: int, nonce: int) -> None:
         if nonce:
             raise VerificationError("proof of work", "pow_challenge must be 0, as pow_bits is")
         return
-    message = transcript.seed_of_work() + bounded("pow_challenge", nonce, 0, 2**64 - 1).to_bytes(
-        8, "little"
-    )
+    nonce = integer("pow_challenge", nonce, 0, U64_MAX)
+    message = transcript.seed_of_work() + nonce.to_bytes(8, "little")
     if bits > 64 or int.from_bytes(blake2s(message).digest(), "little") % 2**bits:
         raise VerificationError("proof of work", f"the digest does not have {bits} zero bits")
     transcript.put_nonce(nonce)

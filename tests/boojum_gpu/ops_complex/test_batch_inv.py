@@ -4,9 +4,10 @@ import pytest
 from boojum_gpu import BF, VEF
 from boojum_gpu.device_structures import PtrAndStride
 from boojum_gpu.ops_complex import BatchInv, batch_inv, batch_inv_in_place, launch_batch_inv
-from cudart_py import DeviceSlice, u64
+from boojum_gpu.ops_simple import mul_into_x
+from cudart_py import DeviceAllocation, DeviceSlice, u64
 from tests.reference import Ext, P
-from tests.support import CANARY, Fenced, canaries
+from tests.support import CANARY, Fenced, canaries, to_device
 
 fields = pytest.mark.parametrize("dtype", BatchInv.supported_types(), ids=["BF", "VEF"])
 
@@ -29,6 +30,23 @@ def test_zeros_disturb_no_neighbour(dtype, count, words, rng, stream):
     batch_inv_in_place(src.slice, stream)
     check_inverses(values, dst.read())
     assert np.array_equal(src.read(), dst.read())
+
+
+@fields
+@pytest.mark.gpu("2^25 elements")
+def test_a_very_long_vector(dtype, rng):
+    """Multiplying, which is tested on its own, must give 0 at the zeros and 1 elsewhere."""
+    values = rng.integers(1, P, dtype.host_shape(2**25 + 5), np.uint64)
+    values[..., ::1001], values[..., 1::1001] = 0, P
+    src = to_device(values, dtype)
+    dst = DeviceAllocation.alloc(dtype, len(src))
+    batch_inv(src, dst)
+    is_zero = np.arange(len(src)) % 1001 < 2
+    assert not dst.to_numpy()[..., is_zero].any()
+    mul_into_x(dst, src)
+    c0, *c1 = np.atleast_2d(dst.to_numpy())
+    assert np.array_equal(c0, ~is_zero)
+    assert not np.any(c1)
 
 
 @fields

@@ -119,16 +119,12 @@ def test_fold(rows, root_offset, words, stream):
 def test_folding_halves_a_polynomial_in_each_signature(words, stream):
     coefficients, challenge = words(16).tolist(), [3, 5]
     codeword = reference.ntt(coefficients, log_extension=1)
-    src, variable = (
-        to_device(np.array([codeword, [0] * 16], np.uint64), VEF),
-        to_device(np.array(challenge, np.uint64), EF),
-    )
+    src = to_device(np.array([codeword, [0] * 16], np.uint64), VEF)
+    variable = to_device(np.array(challenge, np.uint64), EF)
     points = [49 * pow(root(3), rev(i, 3), P) for i in range(8)]
     parts = [[reference.evaluate(coefficients[k::2], y) for k in (0, 1)] for y in points]
-    wanted, start = (
-        [((Ext(challenge) * odd + even) * 2).pair for even, odd in parts],
-        (pow(7, -1, P), variable),
-    )
+    wanted = [((Ext(challenge) * odd + even) * 2).pair for even, odd in parts]
+    start = (pow(7, -1, P), variable)
     for call in [
         lambda dst: ops.fold(*start, 0, src, dst),
         lambda dst: ops.fold(*start, src, dst),

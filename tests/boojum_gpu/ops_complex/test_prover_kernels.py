@@ -116,10 +116,8 @@ def test_a_copy_permutation_gives_zero_terms_only_if_it_holds(is_satisfied, word
 @pytest.mark.parametrize("fault", [None, "a value outside the table", "a changed witness"])
 def test_a_lookup_gives_zero_terms_and_equal_sums_only_if_it_holds(fault, rng):
     n, make = 8, Maker(8, lambda *size: rng.integers(P, size=size, dtype=np.uint64))
-    table, picks = (
-        [list(range(n)), [r * r for r in range(n)], [5] * n],
-        rng.integers(n, size=(2, n)),
-    )
+    table = [list(range(n)), [r * r for r in range(n)], [5] * n]
+    picks = rng.integers(n, size=(2, n))
     variables = [[column[r] for r in lookup] for lookup in picks for column in table[:2]]
     variables[1][3] += fault == "a value outside the table"
     _, args, _ = cases.lookup_quotient(make, 2, 2)

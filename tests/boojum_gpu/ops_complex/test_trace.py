@@ -66,10 +66,8 @@ def sigmas(indexes, scalars):
 
 def check_permutation(indexes, scalars, stream=None):
     nbytes = ops.get_generate_permutation_matrix_temp_storage_bytes(len(indexes))
-    result, inputs = (
-        Fenced.blank(len(indexes)),
-        (numbers(indexes), DeviceAllocation.from_host(BF, scalars)),
-    )
+    result = Fenced.blank(len(indexes))
+    inputs = (numbers(indexes), DeviceAllocation.from_host(BF, scalars))
     ops.generate_permutation_matrix(dirty_scratch(nbytes), *inputs, result.slice, stream)
     assert result.read().tolist() == sigmas(indexes, scalars)
 
@@ -107,10 +105,8 @@ def test_the_production_sigma_columns(real_data):
 def test_empty_and_bad_input():
     data, empty = canaries(32), DeviceSlice.empty(BF)
     a, b, six = data[:6], data[6:12], data[12:15].transmute(u32)
-    generate, size = (
-        ops.generate_permutation_matrix,
-        ops.get_generate_permutation_matrix_temp_storage_bytes,
-    )
+    generate = ops.generate_permutation_matrix
+    size = ops.get_generate_permutation_matrix_temp_storage_bytes
     generate(DeviceSlice.empty(u8), DeviceSlice.empty(u32), empty, empty)
     sizes = [size(cells) for cells in (0, 1, 2, 1000, 2**20, 2**31 - 1)]
     assert 0 < sizes[0] <= sizes[1] <= sizes[2] < sizes[3] < sizes[4] < sizes[5] < 17 * 2**31

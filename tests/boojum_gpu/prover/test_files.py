@@ -234,11 +234,9 @@ def test_what_is_no_circuit(make, message, arrays, path):
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_a_damaged_circuit_is_refused_or_unchanged(save, arrays, path):
-    numbers, content, expected = (
-        random.Random(1),
-        packed(arrays, save),
-        content_of(circuits.small()),
-    )
+    numbers = random.Random(1)
+    content = packed(arrays, save)
+    expected = content_of(circuits.small())
     for _ in range(600):
         path.write_bytes(with_random_damage(content, numbers))
         with contextlib.suppress(FormatError):

@@ -108,10 +108,8 @@ def test_a_gate_of_ones_own():
     def cube_root(v, w, c):
         return [w[0] ** 3 + c[0] - v[0], w[0] * w[0] - v[1]]
 
-    gate, builder = (
-        Gate.register('*/ cube "root"\n', cube_root, 2, 1, 1),
-        CircuitBuilder(Geometry(7, 2)),
-    )
+    gate = Gate.register('*/ cube "root"\n', cube_root, 2, 1, 1)
+    builder = CircuitBuilder(Geometry(7, 2))
     roots, offsets = np.arange(5), np.array([4, 9, 4, 4, 9])
     builder.gate(gate, builder.variables([roots**3 + offsets, roots**2]), [roots], [offsets])
     proof, vk, gates = proved(builder.build())
@@ -193,8 +191,8 @@ def test_an_entry_of_another_table_is_no_entry():
     [
         ({"fri_lde_factor": 1}, "fri_lde_factor is 1"),
         ({"fri_lde_factor": 6}, "must be a power of two"),
-        ({"fri_lde_factor": 2**26}, "it must be from 2 to 33554432"),
-        ({"merkle_tree_cap_size": 32}, "the cap's size is 32; it must be from 1 to 16"),
+        ({"fri_lde_factor": 2**26}, r"it can be at most 2\^25"),
+        ({"merkle_tree_cap_size": 32}, r"the cap's size is 32; it can be at most 2\^4"),
         ({"security_level": 0}, "security_level is 0"),
         ({"security_level": 257}, "security_level is 257"),
         ({"pow_bits": 33}, "pow_bits is 33"),

@@ -1,0 +1,53 @@
+"""Behaviour that the public classes share."""
+
+from types import TracebackType
+from typing import ClassVar, NoReturn, Self
+
+from cudart_py._errors import CudaError
+
+
+class NoConstructor:
+    """Only the library makes instances, with ``object.__new__``. So what they hold can change."""
+
+    __slots__ = ()
+    _COMES_FROM: ClassVar[str]
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise TypeError(f"{type(self).__name__} has no constructor: use {self._COMES_FROM}")
+
+
+class NotCopyable:
+    """A copy would release the same handle twice, and a handle means nothing to another process."""
+
+    __slots__ = ()
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
+
+
+class Closing(NotCopyable):
+    """Makes ``with`` call ``_close``."""
+
+    __slots__ = ()
+
+    def _check_open(self) -> None:
+        raise NotImplementedError
+
+    def _close(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        self._check_open()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            self._close()
+        except CudaError:
+            if error is None:  # otherwise it would hide the first error, which is its cause
+                raise

@@ -1,0 +1,127 @@
+"""Allocations from a pool."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from cudart_py._checks import instance
+from cudart_py._core.context import Context
+from cudart_py._core.elements import Element, as_element
+from cudart_py._core.owners import Memory, allocate, byte_size
+from cudart_py._core.release import open_captures
+from cudart_py._core.streams import NON_BLOCKING, StreamState, pending_streams
+from cudart_py._errors import CudaError, CudaErrorCode, cuda_error
+from cudart_py._mixins import Closing
+from cudart_py.memory_pools._pool import CudaMemPool
+from cudart_py.slice import DeviceSlice, _checked_parts, _make
+from cudart_py.stream import CudaStream, StreamLike, _resolve
+
+_SURELY_POSSIBLE = 2**31  # bytes; below this it is not worth asking for the device's size
+
+
+@dataclass(slots=True)
+class _OwnStream:
+    """Where an allocation will be freed. Its release shares this, and so follows a swap."""
+
+    given: StreamLike
+    state: StreamState
+
+
+class DevicePoolAllocation(DeviceSlice, Closing):
+    """Device memory that is usable in the order of its stream.
+
+    Another stream must first wait for an event. ``with`` and garbage collection free it on its own
+    stream, after every other stream that was handed it.
+    """
+
+    __slots__ = ("_stream",)
+    _stream: _OwnStream
+
+    @classmethod
+    def alloc_async(cls, dtype: Any, length: int, stream: StreamLike = None) -> Self:
+        """``length`` elements, not cleared, from the current pool of the stream's device."""
+        return cls._alloc(as_element(dtype), length, None, stream)
+
+    @classmethod
+    def alloc_from_pool_async(
+        cls, dtype: Any, length: int, pool: CudaMemPool, stream: StreamLike = None
+    ) -> Self:
+        return cls._alloc(as_element(dtype), length, instance("pool", pool, CudaMemPool), stream)
+
+    @classmethod
+    def _alloc(
+        cls, dtype: Element, length: int, pool: CudaMemPool | None, stream: StreamLike
+    ) -> Self:
+        nbytes, handle = byte_size(dtype, length), pool.handle if pool else None
+        own = _OwnStream(stream, _resolve(stream))
+        context = own.state.context
+        # In a capture the memory is allocated now, not at each replay, and the graph keeps it.
+        ordered_by = _side_stream(context) if own.state.capture else own.state
+
+        def attempt() -> int:
+            # A pool takes all of the device's memory before it gives up, and then keeps that.
+            if nbytes > _SURELY_POSSIBLE and nbytes > context.backend.memory_info()[1]:
+                raise cuda_error(CudaErrorCode.ErrorMemoryAllocation)
+            try:
+                return context.backend.alloc_async(nbytes, handle, ordered_by.handle)
+            except CudaError as error:
+                if pool and error.code == CudaErrorCode.ErrorMemoryAllocation and not open_captures:
+                    pool.trim_to(0)
+                raise
+
+        address = allocate(context, nbytes, "pool memory", attempt)
+        allocation = cls._own(address, dtype, nbytes // dtype.itemsize, own)
+        if pool and pool._resource.context is not context:
+            allocation._memory.home = None  # each launch has to ask whether it can reach it
+        if ordered_by is not own.state:
+            ordered_by.synchronize()
+        return allocation
+
+    @classmethod
+    def _own(cls, address: int, dtype: Element, length: int, own: _OwnStream) -> Self:
+        memory = Memory("allocation", own.state.context)
+        uses = memory.uses
+
+        def release() -> None:
+            own.state.wait_for(pending_streams(uses))
+            with own.state.context as backend:
+                backend.free_async(address, own.state.handle)
+
+        if address:
+            memory.release_with(release, survives_reset=True)
+            own.state.note([memory])
+        allocation = _make(cls, memory, address, dtype, length)
+        allocation._stream = own
+        return allocation
+
+    @classmethod
+    def from_raw_parts(cls, dtype: Any, ptr: int, len: int, stream: StreamLike = None) -> Self:
+        """Take over memory that was allocated from a pool."""
+        return cls._own(*_checked_parts(dtype, ptr, len), _OwnStream(stream, _resolve(stream)))
+
+    def into_raw_parts(self) -> tuple[int, int, StreamLike]:
+        """Close without freeing, and return ``(ptr, len, stream)``."""
+        self._memory.disown()
+        return self._address, self._length, self._stream.given or CudaStream.DEFAULT
+
+    def swap_stream(self, stream: StreamLike = None) -> Self:
+        """Make ``stream`` its own stream, and return the allocation."""
+        self._memory.check_open()
+        self._stream.state, self._stream.given = _resolve(stream, self._memory.context), stream
+        return self
+
+    def free_async(self, stream: StreamLike = None) -> None:
+        """Free it on ``stream``, after every other stream that was handed it."""
+        if self._memory.is_open:
+            self.swap_stream(stream)
+        self._close()
+
+    def _close(self) -> None:
+        self._memory.close("freed")
+
+
+def _side_stream(context: Context) -> StreamState:
+    if _side_stream not in context.state:
+        context.state.setdefault(_side_stream, StreamState.create(context, NON_BLOCKING))
+    return context.state[_side_stream]  # type: ignore[no-any-return]
