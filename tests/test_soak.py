@@ -1,18 +1,21 @@
 """Eight threads on their own streams do random things, and check every result.
 
-`make soak` runs it for five minutes, by setting SOAK_SECONDS. Otherwise it takes a few steps.
+`make soak` runs it for five minutes, by setting SOAK_SECONDS; that needs Linux, and the device to
+itself. Otherwise it takes a few steps.
 """
 
 import collections
+import ctypes
 import functools
 import gc
-import itertools
+import mmap
 import os
 import random
-import resource
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,13 +28,14 @@ from boojum_gpu.ops_cub.device_radix_sort import sort_keys
 from boojum_gpu.ops_cub.device_scan import BatchStrategy, ScanOperation, batch_scan_in_place
 from boojum_gpu.ops_simple import mul_into_x
 from cudart_py import (
+    CudaError,
     CudaErrorCode,
     CudaMemPoolAttribute,
     CudaStream,
     CudaStreamCreateFlags,
     DeviceAllocation,
-    DevicePoolAllocation,
     HostAllocation,
+    alloc_scratch,
     device_synchronize,
     get_scratch_mem_pool,
     launch_host_fn,
@@ -48,6 +52,13 @@ from tests.support import raises_code
 
 SECONDS, THREADS, STEPS = float(os.environ.get("SOAK_SECONDS", 0)), 8, 12
 LOG_SIZE = 22 if BACKEND == "cuda" else 13
+OWNS_THE_DEVICE = SECONDS > 0  # the short form shares it with other tests
+CROWDED = threading.Lock()
+
+
+def require_out_of_memory(error):
+    if not (OWNS_THE_DEVICE and error.code == CudaErrorCode.ErrorMemoryAllocation):
+        raise error
 
 
 class Actor:
@@ -63,8 +74,7 @@ class Actor:
     def allocate(self, dtype, count):
         if self.choices.random() < 0.2:
             return DeviceAllocation.alloc(dtype, count)
-        pool = get_scratch_mem_pool()
-        return DevicePoolAllocation.alloc_from_pool_async(dtype, count, pool, self.stream)
+        return alloc_scratch(dtype, count, self.stream)
 
     def upload(self, dtype, array):
         target = self.allocate(dtype, array.size)
@@ -105,14 +115,10 @@ class Actor:
 
     def commit(self):
         """A constant column has the same value in every leaf."""
-        constants, rows = (
-            self.numbers.integers(0, P, 3, np.uint64),
-            1 << self.size().bit_length() // 2,
-        )
-        made, stream = (
-            commit(constants.repeat(rows).reshape(3, rows), 2, 1, self.stream),
-            self.stream,
-        )
+        constants = self.numbers.integers(0, P, 3, np.uint64)
+        rows = 1 << self.size().bit_length() // 2
+        made = commit(constants.repeat(rows).reshape(3, rows), 2, 1, self.stream)
+        stream = self.stream
 
         def check():
             (opening,) = openings = made.open([rows])
@@ -133,15 +139,32 @@ class Actor:
         self.choices.choice([self.transform, self.scan, self.invert])()
         return lambda: True
 
-    def run_out_of_memory(self):
+    def ask_too_much(self):
         with raises_code(CudaErrorCode.ErrorMemoryAllocation):
             self.allocate(u8, 2 * memory_get_info()[1])
+        return lambda: True
+
+    def fill_the_device(self):
+        """For a moment, any allocation of any thread may fail, in the middle of an operation."""
+        if OWNS_THE_DEVICE and CROWDED.acquire(blocking=False):
+            taken = []
+            try:
+                get_scratch_mem_pool().trim_to(0)
+                while (free := memory_get_info()[0]) > 2**12:
+                    taken.append(
+                        DeviceAllocation.alloc(u8, free // 2 if taken else free - free // 64)
+                    )
+            except CudaError as error:
+                require_out_of_memory(error)
+            time.sleep(0.2)
+            del taken
+            CROWDED.release()
         return self.invert()
 
 
 STEP_WEIGHTS = dict.fromkeys([Actor.transform, Actor.scan, Actor.sort, Actor.invert], 8)
 STEP_WEIGHTS |= {Actor.commit: 4, Actor.host_function: 8, Actor.drop_in_flight: 4}
-STEP_WEIGHTS |= {Actor.new_stream: 2, Actor.run_out_of_memory: 1}
+STEP_WEIGHTS |= {Actor.new_stream: 2, Actor.ask_too_much: 1, Actor.fill_the_device: 0.1}
 
 
 @functools.cache
@@ -151,36 +174,41 @@ def known_transform(log_n, inverse):
 
 
 def act(seed, seconds):
+    """Returns how many results were right, and how many steps or checks found no memory."""
     actor, waiting, end = Actor(seed), collections.deque(), time.monotonic() + seconds
-    for count in itertools.count():
-        is_over = count >= STEPS and time.monotonic() > end
-        while len(waiting) > (0 if is_over else actor.choices.randint(0, 6)):
-            step, check = waiting.popleft()
-            assert check(), f"{step.__name__} gave a wrong result, with the seed {seed}"
-        if is_over:
-            break
-        (step,) = actor.choices.choices([*STEP_WEIGHTS], STEP_WEIGHTS.values())
-        waiting.append((step, step(actor)))
-    return count
+    counts = collections.Counter()
+    while waiting or counts.total() < STEPS or time.monotonic() < end:
+        is_over = counts.total() >= STEPS and time.monotonic() >= end
+        try:
+            if len(waiting) > (0 if is_over else actor.choices.randint(0, 6)):
+                step, check = waiting.popleft()
+                assert check(), f"{step.__name__} gave a wrong result, with the seed {seed}"
+                counts["right"] += 1
+            else:
+                (step,) = actor.choices.choices([*STEP_WEIGHTS], STEP_WEIGHTS.values())
+                waiting.append((step, step(actor)))
+        except CudaError as error:
+            require_out_of_memory(error)
+            counts["no memory"] += 1
+    return counts
 
 
 def phase(number, seconds):
     """Runs all threads, and then measures what is still held."""
     seeds, pool = range(number * THREADS, (number + 1) * THREADS), get_scratch_mem_pool()
     with ThreadPoolExecutor(THREADS) as threads:
-        steps = sum(threads.map(act, seeds, [seconds] * THREADS))
+        counts = sum(threads.map(act, seeds, [seconds] * THREADS), collections.Counter())
     for _ in range(2):
         device_synchronize()
         gc.collect()
-    pool.trim_to(0)
-    held = {
-        "steps": steps,
-        "pooled": pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent),
-        "device": -memory_get_info()[0],
-        "blocks": sys.getallocatedblocks(),
-        "peak_kib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-    }
-    print(held)
+        Actor(0).ask_too_much()  # which empties the library's caches and its pool
+    held = {**counts, "pooled": pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent)}
+    if OWNS_THE_DEVICE:
+        ctypes.CDLL(None).malloc_trim(0)
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        free, total = memory_get_info()
+        held |= {"device": total - free, "host": pages * mmap.PAGESIZE}
+        print(held := {**held, "objects": sys.getallocatedblocks()})
     return held
 
 
@@ -188,7 +216,8 @@ def phase(number, seconds):
 def test_soak():
     first, last = phase(0, SECONDS / 5), phase(1, SECONDS * 4 / 5)
     assert last["pooled"] <= first["pooled"]
-    if SECONDS:  # Only then has the first phase filled every cache, and is the GPU ours alone.
-        assert last["device"] <= first["device"] + 2**27  # the size of the caches
-        assert last["blocks"] <= first["blocks"] * 1.05
-        assert last["peak_kib"] <= first["peak_kib"] * 1.5
+    if OWNS_THE_DEVICE:  # Only then has the first phase loaded every kernel.
+        assert 0 < last["no memory"] < last["right"]
+        assert last["device"] <= first["device"] + 2**25
+        assert last["host"] <= first["host"] + 2**25
+        assert last["objects"] <= first["objects"] * 1.02
