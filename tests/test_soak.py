@@ -54,6 +54,7 @@ SECONDS, THREADS, STEPS = float(os.environ.get("SOAK_SECONDS", 0)), 8, 12
 LOG_SIZE = 22 if BACKEND == "cuda" else 13
 OWNS_THE_DEVICE = SECONDS > 0  # the short form shares it with other tests
 CROWDED = threading.Lock()
+M_MMAP_THRESHOLD = -3
 
 
 def require_out_of_memory(error):
@@ -214,10 +215,19 @@ def phase(number, seconds):
 
 @pytest.mark.timeout(SECONDS + 600)
 def test_soak():
-    first, last = phase(0, SECONDS / 5), phase(1, SECONDS * 4 / 5)
+    if OWNS_THE_DEVICE:
+        # Others' caches would look like growth: glibc's of each thread's freed arrays, unless
+        # this threshold is fixed, and the driver's, for the most streams that there have been.
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**17)
+        streams = [CudaStream.create() for _ in range(512)]
+        for stream in streams:
+            alloc_scratch(u8, 1, stream)
+        del streams, stream
+    count = 5 if OWNS_THE_DEVICE else 2
+    first, *_, last = phases = [phase(number, SECONDS / count) for number in range(count)]
     assert last["pooled"] <= first["pooled"]
     if OWNS_THE_DEVICE:  # Only then has the first phase loaded every kernel.
-        assert 0 < last["no memory"] < last["right"]
+        assert 0 < sum(own.get("no memory", 0) for own in phases) < last["right"]
         assert last["device"] <= first["device"] + 2**25
         assert last["host"] <= first["host"] + 2**25
         assert last["objects"] <= first["objects"] * 1.02

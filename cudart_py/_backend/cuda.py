@@ -95,7 +95,9 @@ class CudaBackend(Backend):
         try:
             return enum(int(number))
         except ValueError:
-            message = f"the driver has no {enum.__name__} with the number {int(number)}"
+            message = (
+                f"the installed cuda-python has no {enum.__name__} with the number {int(number)}"
+            )
             raise self.error(_Code.ErrorInvalidValue, message) from None
 
     # Devices

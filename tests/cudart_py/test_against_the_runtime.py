@@ -54,15 +54,15 @@ def test_all_device_properties():
     assert ours.pop("name") == theirs.name.split(b"\0")[0].decode()
     assert ours.pop("uuid") == bytes(theirs.uuid.bytes)
     assert ours.pop("luid") == bytes(theirs.luid)
-    plain = {
-        name: list(value) if isinstance(value, tuple) else value for name, value in ours.items()
-    }
-    assert plain == {name: getattr(theirs, name) for name in ours}
+    shared = [name for name in ours if hasattr(theirs, name)]  # CUDA 12 lacks a few
+    assert len(shared) > 0.9 * len(ours)
+    for name in shared:
+        assert np.array_equal(ours[name], getattr(theirs, name)), name
 
 
 @on_gpu
 def test_attributes_limits_and_pointers():
-    for attribute in cu.CudaDeviceAttr:
+    for attribute in set(cu.CudaDeviceAttr) - {cu.CudaDeviceAttr.Max}:
         if known := getattr(rt.cudaDeviceAttr, f"cudaDevAttr{attribute.name}", None):
             status, value = rt.cudaDeviceGetAttribute(known, 0)
             if not status:
