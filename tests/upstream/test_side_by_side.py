@@ -277,7 +277,7 @@ def test_gates(id, data):
     gate, n = Gate.supported_types()[id], 2**10
     repetitions = 130 // (gate.variables + gate.witnesses) if id != 4 else 4
     params = GateEvaluationParams(
-        id, 0b101, 3, repetitions, 2, 1, 1, gate.variables, gate.witnesses, id == 4
+        id, 0b101, 3, repetitions, 2, 1, 1, gate.variables, gate.witnesses, int(id == 4)
     )
     inputs = (DeviceMatrix(data(BF, cols * n), n) for cols in (140, 90, 12))
     agree(evaluate_gate, params, *inputs, data(VEF, 2), DeviceMatrix(data(VEF, 2 * n), n), 42)
