@@ -205,9 +205,12 @@ def phase(number, seconds):
         Actor(0).ask_too_much()  # which empties the library's caches and its pool
     held = {**counts, "pooled": pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent)}
     if OWNS_THE_DEVICE:
+        # The driver keeps memory of past streams for a while. So always measure with it all in use.
+        streams = [CudaStream.create() for _ in range(512)]
         ctypes.CDLL(None).malloc_trim(0)
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         free, total = memory_get_info()
+        del streams
         held |= {"device": total - free, "host": pages * mmap.PAGESIZE}
         print(held := {**held, "objects": sys.getallocatedblocks()})
     return held
@@ -215,14 +218,8 @@ def phase(number, seconds):
 
 @pytest.mark.timeout(SECONDS + 600)
 def test_soak():
-    if OWNS_THE_DEVICE:
-        # Others' caches would look like growth: glibc's of each thread's freed arrays, unless
-        # this threshold is fixed, and the driver's, for the most streams that there have been.
+    if OWNS_THE_DEVICE:  # Otherwise glibc raises it, and then each thread keeps freed arrays.
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**17)
-        streams = [CudaStream.create() for _ in range(512)]
-        for stream in streams:
-            alloc_scratch(u8, 1, stream)
-        del streams, stream
     count = 5 if OWNS_THE_DEVICE else 2
     first, *_, last = phases = [phase(number, SECONDS / count) for number in range(count)]
     assert last["pooled"] <= first["pooled"]
