@@ -13,18 +13,12 @@ from boojum_gpu.commitment._extension import Extension
 from boojum_gpu.commitment._openings import Words
 from boojum_gpu.commitment._shape import MAX_LOG_LEAVES, Shape, columns_and_rows
 from boojum_gpu.commitment._tree import Commitment
-from boojum_gpu.device_structures import (
-    DeviceMatrix,
-    DeviceMatrixImpl,
-)
+from boojum_gpu.device_structures import DeviceMatrix, DeviceMatrixImpl
 from boojum_gpu.ntt import batch_ntt_out_of_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
 from boojum_gpu.ops_simple import set_by_ref
 from boojum_gpu.profiling import stages
-from cudart_py import (
-    StreamLike,
-    upload_scratch,
-)
+from cudart_py import StreamLike, upload_scratch
 from cudart_py._checks import integer, type_name
 
 

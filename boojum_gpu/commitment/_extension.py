@@ -8,18 +8,9 @@ from functools import partial
 from boojum_gpu._bits import log2, reverse_bits
 from boojum_gpu._field import BF
 from boojum_gpu.commitment._shape import Shape
-from boojum_gpu.device_structures import (
-    DeviceMatrix,
-    DeviceMatrixChunk,
-    DeviceMatrixChunkImpl,
-)
+from boojum_gpu.device_structures import DeviceMatrix, DeviceMatrixChunk, DeviceMatrixChunkImpl
 from boojum_gpu.ntt import batch_ntt_internal, batch_ntt_out_of_place
-from cudart_py import (
-    StreamLike,
-    alloc_scratch,
-    memory_set_async,
-    u8,
-)
+from cudart_py import StreamLike, alloc_scratch, memory_set_async, u8
 
 # A short trace is padded with zero coefficients to this many, so that one transform yields several
 # cosets. Otherwise a large LDE factor would mean thousands of launches that cannot fill the GPU.

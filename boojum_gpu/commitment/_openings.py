@@ -10,12 +10,7 @@ from numpy.typing import NDArray
 from boojum_gpu._bits import log2_exact
 from boojum_gpu._field import BF, P
 from boojum_gpu.poseidon2 import GLHasher
-from cudart_py import (
-    StreamLike,
-    alloc_scratch,
-    u32,
-    upload_scratch,
-)
+from cudart_py import StreamLike, alloc_scratch, u32, upload_scratch
 from cudart_py._checks import any_integer, instance, type_name
 
 Words: TypeAlias = NDArray[np.uint64]

@@ -13,9 +13,7 @@ from cudart_py.memory._transfer import source_operand
 from cudart_py.memory_pools._allocation import DevicePoolAllocation
 from cudart_py.memory_pools._pool import CudaMemPool, CudaOwnedMemPool
 from cudart_py.stream import StreamLike
-from cudart_py.sys import (
-    CudaMemPoolAttribute,
-)
+from cudart_py.sys import CudaMemPoolAttribute
 
 
 def get_scratch_mem_pool() -> CudaMemPool:

@@ -23,10 +23,7 @@ from boojum_gpu.prover._protocol.field import Words
 from boojum_gpu.prover._protocol.files import blaming
 from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.geometry import Geometry, geometry_to_json, read_geometry
-from boojum_gpu.prover._protocol.key import (
-    checked_locations,
-    read_locations,
-)
+from boojum_gpu.prover._protocol.key import checked_locations, read_locations
 from boojum_gpu.prover._protocol.layout import Layout
 from cudart_py._checks import instance, integer
 

@@ -10,11 +10,7 @@ from boojum_gpu.extension_field import convert
 from boojum_gpu.ops_complex import get_powers_by_val
 from boojum_gpu.poseidon2 import absorb
 from boojum_gpu.prover._protocol.transcript import WIDTH
-from cudart_py import (
-    DeviceSlice,
-    alloc_scratch,
-    upload_scratch,
-)
+from cudart_py import DeviceSlice, alloc_scratch, upload_scratch
 
 
 def new_matrix(dtype: Any, cols: int, rows: int) -> DeviceMatrix:

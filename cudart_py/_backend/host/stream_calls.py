@@ -7,15 +7,7 @@ from typing import Any
 
 from cudart_py._backend.host.contexts import HostContexts
 from cudart_py._backend.host.races import AccessLog
-from cudart_py._backend.host.streams import (
-    NOTHING,
-    Event,
-    Mark,
-    Operation,
-    Recording,
-    Stream,
-    lock,
-)
+from cudart_py._backend.host.streams import NOTHING, Event, Mark, Operation, Recording, Stream, lock
 from cudart_py._backend.interface import RAW_ATTRIBUTE_BYTES, Access, RawAttribute
 from cudart_py._errors import CudaErrorCode
 from cudart_py.sys import CudaLaunchAttributeID, CudaSynchronizationPolicy

@@ -25,14 +25,7 @@ from cudart_py import (
     u64,
 )
 from tests import reference
-from tests.boojum_gpu.arithmetic import (
-    EF,
-    M31,
-    M31_IMPL,
-    combine_and_identity,
-    sample,
-    tile_size,
-)
+from tests.boojum_gpu.arithmetic import EF, M31, M31_IMPL, combine_and_identity, sample, tile_size
 from tests.support import CANARY, Fenced, canaries, dirty_scratch, to_device
 
 SUM, PRODUCT = ScanOperation

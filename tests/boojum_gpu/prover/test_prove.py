@@ -19,12 +19,7 @@ from boojum_gpu.prover import (
 )
 from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._stages import memory
-from cudart_py import (
-    CudaErrorCode,
-    CudaMemPoolAttribute,
-    device_synchronize,
-    get_scratch_mem_pool,
-)
+from cudart_py import CudaErrorCode, CudaMemPoolAttribute, device_synchronize, get_scratch_mem_pool
 from tests.boojum_gpu.prover import circuits
 from tests.boojum_gpu.prover.circuits import QUICK, proved
 from tests.reference import P
