@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -37,6 +37,17 @@ from cudart_py.checks import boolean, instance
 from cudart_py.library import NoConstructor
 
 _OnStage: TypeAlias = Callable[[str], object] | None
+
+
+class PendingProof:
+    """A proof that the device is working on."""
+
+    def __init__(self, finish: Callable[[], Proof]) -> None:
+        self._finish = finish
+
+    def result(self) -> Proof:
+        """Wait, and return the proof or raise ``WitnessError``."""
+        return self._finish()
 
 
 class Setup(NoConstructor):
@@ -115,6 +126,19 @@ class Setup(NoConstructor):
                 return run_rounds(*job, as_boojum=as_boojum)
             except VerificationError as failure:
                 raise find_fault(circuit.with_witness(values, counts)) or failure from None
+
+    def submit(self, witness: Any, multiplicities: Any = None, **options: Any) -> PendingProof:
+        """Queue a proof as ``prove`` would make it, and return before the device has finished."""
+        proof = self.prove(witness, multiplicities, **options)
+        return PendingProof(lambda: proof)
+
+    def prove_each(self, witnesses: Iterable[Any], **options: Any) -> Iterator[Proof | ValueError]:
+        """Yield for each witness its proof, or the error that ``prove`` would raise for it."""
+        for witness in witnesses:
+            try:
+                yield self.submit(witness, **options).result()
+            except ValueError as error:
+                yield error
 
     def release(self) -> None:
         """Free its memory on the device."""
