@@ -13,6 +13,8 @@ class _ThreadState(threading.local):
     runs_queued_releases = False
     # The Context of the innermost open dry run.
     dry_context: Any = None
+    # The Recorder that hears of this thread's work.
+    recorder: Any = None
 
     def __init__(self) -> None:
         # For each open `with context:`, whether it had to switch the thread's context.

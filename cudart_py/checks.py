@@ -46,14 +46,15 @@ def require_unmasked(name: str, value: Any) -> None:
 
     Every conversion drops the mask, and would use the values that lie under it.
     """
-    masked_arrays = sys.modules.get("numpy.ma")  # none can exist before that slow import
-    if masked_arrays is None:
+    # None can exist before that slow import, which another thread may be in the middle of.
+    masked_array = getattr(sys.modules.get("numpy.ma.core"), "MaskedArray", None)
+    if masked_array is None:
         return
     if isinstance(value, list | tuple) and set(map(type, value)) != {int}:
         for item in value:
             require_unmasked(name, item)
     # A structured array has a flag for each field, so the mask is searched as bytes.
-    elif isinstance(value, masked_arrays.MaskedArray) and b"\1" in value.mask.tobytes():
+    elif isinstance(value, masked_array) and b"\1" in value.mask.tobytes():
         raise TypeError(
             f"{name} has masked entries, which hold no values: pass its filled(value) or its"
             " compressed()"

@@ -12,6 +12,7 @@ from cudart_py._core.context import current_context
 from cudart_py._core.elements import Element, as_element, element_axis
 from cudart_py._core.host_arrays import Array
 from cudart_py._core.release import Resource
+from cudart_py._core.streams import pending_streams
 from cudart_py._mixins import Closing, NoConstructor, name_publicly
 from cudart_py.checks import U32_MAX, instance, integer
 from cudart_py.event import CudaEvent
@@ -35,6 +36,7 @@ __all__ = [
     "settle_columns",
     "stream_handle",
     "wait_event",
+    "wait_for_users",
 ]
 
 _T = TypeVar("_T")
@@ -177,3 +179,8 @@ def stream_handle(stream: StreamLike) -> int:
 def wait_event(stream: StreamLike, event: CudaEvent) -> None:
     """Do as ``CudaStream.wait_event``, for anything that is accepted as a stream."""
     _wait_event(stream, event, 0)
+
+
+def wait_for_users(slice: DeviceSlice, stream: StreamLike) -> None:
+    """Order ``stream`` after the work of all others that were handed the slice's memory."""
+    _resolve(stream).wait_for(pending_streams(slice._memory.uses))

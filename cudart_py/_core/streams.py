@@ -72,6 +72,8 @@ class StreamState(Resource):
 
     def _wait_or_ask(self, wait: bool) -> bool:
         self.refuse_if_capturing("waiting for a capturing stream, or querying it,")
+        if this_thread.recorder:
+            this_thread.recorder.waiting_for(self)
         if open_captures and not self.handle:
             default_stream(self.context)
         epoch = self.epoch

@@ -13,8 +13,10 @@ from cudart_py._core.attributes import to_raw
 from cudart_py._core.context import Context, current_context
 from cudart_py._core.deferred import open_captures
 from cudart_py._core.owners import Memory
+from cudart_py._core.recorder import open_recorders
 from cudart_py._errors import CudaError, CudaErrorCode, cuda_error
 from cudart_py._mixins import NoConstructor, NotCopyable
+from cudart_py._thread import this_thread
 from cudart_py.checks import U32_MAX, instance, integer, type_name
 from cudart_py.device import get_device_properties
 from cudart_py.execution._config import CudaLaunchConfig
@@ -124,6 +126,8 @@ class KernelFunction(NoConstructor, NotCopyable):
         loaded = self._loaded.get(context) or self._load(context)
         if shared > loaded.dynamic_shared_limit:
             self._allow_shared_memory(context, shared)
+        if open_recorders and this_thread.recorder:
+            this_thread.recorder.launching(self, state, (geometry, shared, attributes), args)
         backend = context.backend
         accesses = self._accesses(args, context) if backend.wants_accesses else ()
         try:

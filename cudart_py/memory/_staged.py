@@ -12,6 +12,7 @@ import numpy as np
 
 from cudart_py._core.context import current_context
 from cudart_py._core.elements import u8
+from cudart_py._core.recorder import recorded_whole
 from cudart_py._core.streams import refuse_during_capture
 from cudart_py._pinned import HostAllocation
 from cudart_py.checks import instance
@@ -32,6 +33,7 @@ class _Buffer:
         self.sent = CudaEvent.create_with_flags(CudaEventCreateFlags.DISABLE_TIMING)
 
 
+@recorded_whole
 def memory_upload(dst: DeviceSlice, src: Any, stream: StreamLike = None) -> None:
     """Queue a copy of the array ``src``, and return as soon as ``src`` may be changed.
 

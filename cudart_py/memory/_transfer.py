@@ -7,6 +7,7 @@ from cudart_py._core.elements import element_axis, u8
 from cudart_py._core.host_arrays import (
     column_rows,
 )
+from cudart_py._core.recorder import recorded_whole
 from cudart_py._core.streams import StreamState, drop_finished_holds, refuse_during_capture
 from cudart_py._errors import CudaErrorCode, cuda_error
 from cudart_py._operands import Operand, operand, source_operand
@@ -110,6 +111,7 @@ def memory_copy_async(dst: Any, src: Any, stream: StreamLike = None) -> None:
     memory_copy_with_kind_async(dst, src, _Kind.Default, stream)
 
 
+@recorded_whole
 def memory_copy_with_kind_async(
     dst: Any, src: Any, kind: CudaMemoryCopyKind, stream: StreamLike = None
 ) -> None:
@@ -130,6 +132,7 @@ def memory_set(dst: Any, value: int) -> None:
         _resolve(None).synchronize()
 
 
+@recorded_whole
 def memory_set_async(dst: Any, value: int, stream: StreamLike = None) -> None:
     """Queue a fill of the ``u8`` slice ``dst``, in device or pinned memory."""
     target, byte = operand("dst", dst, writes=True), integer("value", value, 0, 255)

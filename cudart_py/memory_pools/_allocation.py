@@ -13,6 +13,7 @@ from cudart_py._core.pools import pools
 from cudart_py._core.streams import NON_BLOCKING, StreamState, pending_streams
 from cudart_py._errors import CudaError, CudaErrorCode, cuda_error
 from cudart_py._mixins import Closing
+from cudart_py._thread import this_thread
 from cudart_py.checks import instance
 from cudart_py.memory_pools._pool import CudaMemPool
 from cudart_py.slice import DeviceSlice, _checked_parts, _make
@@ -78,6 +79,8 @@ class DevicePoolAllocation(DeviceSlice, Closing):
             allocation._memory.home = None  # each launch has to ask whether it can reach it
         if ordered_by is not freeing.state:
             ordered_by.synchronize()
+        if this_thread.recorder:
+            this_thread.recorder.allocated(allocation, pool, freeing.state)
         return allocation
 
     @classmethod
