@@ -2,7 +2,8 @@
 
 - "scalar": a value that the host computes, from the node in its ``data``.
 - "norm" and "conjugate", by which an inversion in the extension becomes one in the base field.
-- "accumulate": its first operand plus the product of the other two, not yet reduced.
+- "multiply_add": its first operand plus the product of the other two, of which the last is ``BF``.
+- "accumulate": the same for any factors, and not yet reduced.
 - "loop": the same for all the products of a ``Loop``, whose outer values are the other operands.
 - "reduce": the end of a chain of those two.
 """
@@ -32,6 +33,7 @@ def lower(graph: Graph, results: Sequence[Node], finds_loops: bool) -> list[Node
 class _Sum(NamedTuple):
     addends: list[tuple[str, Node]]  # each with its sign
     products: list[Product | Loop]
+    is_accumulated: bool
 
 
 def _is_constant(node: Node, value: int) -> bool:
@@ -57,7 +59,7 @@ class _Lowering:
             return ()
         if node.op not in "+-":
             return node.operands
-        addends, products = self._sums[node] = self._flatten(node)
+        addends, products, _ = self._sums[node] = self._flatten(node)
         factors = (item.outer if isinstance(item, Loop) else item for item in products)
         return [*(addend for _, addend in addends), *(x for group in factors for x in group)]
 
@@ -77,15 +79,18 @@ class _Lowering:
                 addends.append((sign, node))
 
         products = [self._as_product(sign, node) for sign, node in addends]
+        limit = _MIN_EXTENSION_PRODUCTS if root.is_extension else _MIN_BASE_PRODUCTS
+        if not (is_accumulated := sum(map(bool, products)) >= limit):
+            # A product by a base value takes an addend for free.
+            products = [p if p and not all(x.is_extension for x in p) else None for p in products]
+            if all(products) and on_host is self._zero:
+                products[0] = None
         found = [product for product in products if product]
-        if len(found) < (_MIN_EXTENSION_PRODUCTS if root.is_extension else _MIN_BASE_PRODUCTS):
-            found = []
-        else:
-            addends = [item for item, product in zip(addends, products, strict=True) if not product]
+        addends = [item for item, product in zip(addends, products, strict=True) if not product]
         addends += [("+", on_host)] * (on_host is not self._zero)
-        return _Sum(
-            addends, [*(find_loops(graph, found, self._uses) if self._finds_loops else found)]
-        )
+        finds_loops = self._finds_loops and is_accumulated
+        items = find_loops(graph, found, self._uses) if finds_loops else found
+        return _Sum(addends, [*items], is_accumulated)
 
     def _as_product(self, sign: str, node: Node) -> Product | None:
         """Return the factors of an addend that is worth accumulating, with its sign in one."""
@@ -125,7 +130,12 @@ class _Lowering:
                 left, right = lower(self._graph, item.factors, finds_loops=False)
                 operands = total, *(self._lowered[node] for node in item.outer)
                 total = Node("loop", operands, item._replace(factors=(left, right)), is_extension)
-            else:
+            elif parts.is_accumulated:
                 operands = total, *(self._lowered[node] for node in item)
                 total = Node("accumulate", operands, None, is_extension)
-        return _node("reduce", total) if parts.products else total
+            else:
+                factors = sorted(
+                    map(self._lowered.__getitem__, item), key=lambda x: -x.is_extension
+                )
+                total = _node("multiply_add", total, *factors)
+        return _node("reduce", total) if parts.is_accumulated else total

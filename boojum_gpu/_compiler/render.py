@@ -11,7 +11,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from boojum_gpu._compiler.graph import Graph, Node, in_order
+from boojum_gpu._compiler.graph import Graph, Level, Node, in_order
 from boojum_gpu._compiler.lowering import lower, small_factor
 from boojum_gpu.fields import P
 
@@ -83,6 +83,9 @@ class Renderer:
                 self._loop(accumulator, node)
             else:
                 self._accumulate(accumulator, *operands[1:])
+        elif op == "multiply_add":
+            addend, a, b = map(self.value, operands)
+            self.bind(node, self._declare(cuda_type(node), f"multiply_add({a}, {b}, {addend})"))
         elif op == "reduce":
             self.bind(node, self.value(operands[0]))
         elif op == "call":
@@ -172,7 +175,7 @@ class Renderer:
         body = Renderer(lambda x: outer[x.data] if x.op == "outer" else self._read(x), self)
         body.compute_all(factors)
         body._accumulate(accumulator, *factors)
-        loads = sum(1 + x.is_extension for x in in_order(factors) if x.op == "input")
+        loads = sum(1 + x.is_extension for x in in_order(factors) if _is_row_load(x))
         self.lines += [
             f"#pragma unroll {max(_LOADS_IN_FLIGHT // max(loads, 1), 1)}",
             f"for (int j = 0; j < {node.data.count}; j++) {{",
@@ -196,6 +199,10 @@ class Renderer:
             )
         name = f"subroutine_{[*self.functions].index(call.data)}"
         return self._declare(given, f"{name}({{{{{', '.join(map(self.value, call.operands))}}}}})")
+
+
+def _is_row_load(node: Node) -> bool:
+    return node.op == "input" and node.level == Level.ROW
 
 
 def indented(lines: Sequence[str]) -> list[str]:

@@ -24,7 +24,7 @@ def cost(node: Node) -> int:
     """Estimate an operation's instructions, in units of one product in the base field."""
     if node.op == "loop":
         return 2 * sum(map(cost, in_order(node.data.factors)))
-    if node.op in ("*", "accumulate"):
+    if node.op in ("*", "multiply_add", "accumulate"):
         return 1 << sum(operand.is_extension for operand in node.operands[-2:])
     return bool(node.operands) << node.is_extension
 

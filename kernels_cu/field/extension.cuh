@@ -31,18 +31,18 @@ DEVICE_FN BF times_seven(BF x) {
   return reduce(Int96{low(bottom), low(top), high(top)});
 }
 
-// Returns a b + c d, with one reduction.
-DEVICE_FN BF two_products(BF a, BF b, BF c, BF d) {
-  ProductSum sum(a, b);
-  sum.add(c, d);
-  return sum.value();
-}
-
 DEVICE_FN EF operator*(EF a, EF b) {
   return {two_products(a.c0, b.c0, a.c1, times_seven(b.c1)), two_products(a.c0, b.c1, a.c1, b.c0)};
 }
 DEVICE_FN EF operator*(EF a, BF b) { return {a.c0 * b, a.c1 * b}; }
 DEVICE_FN EF operator*(BF a, EF b) { return b * a; }
+
+// These return a b + c.
+DEVICE_FN EF multiply_add(EF a, BF b, EF c) {
+  return {multiply_add(a.c0, b, c.c0), multiply_add(a.c1, b, c.c1)};
+}
+DEVICE_FN EF multiply_add(EF a, BF b, BF c) { return {multiply_add(a.c0, b, c), a.c1 * b}; }
+DEVICE_FN EF multiply_add(BF a, BF b, EF c) { return {multiply_add(a, b, c.c0), c.c1}; }
 
 DEVICE_FN EF conjugate(EF x) { return {x.c0, -x.c1}; }
 

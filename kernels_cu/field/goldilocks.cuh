@@ -42,25 +42,57 @@ DEVICE_FN BF finish_reduction(u32 w, u32 u, u32 s, bool e) {
   return {pack(bottom, add_with_carry_in(add_with_carry_in(s, 0, e), ~0u, no_borrow))};
 }
 
-// This lies in constant memory, so that it stays in a uniform register.
-__constant__ u64 PRODUCT_BIAS = F - 2;
+// These lie in constant memory, so that they stay in uniform registers.
+__constant__ u64 PRODUCT_BIAS = F - 2, TWO_PRODUCTS_BIAS = F - 4;
 
-// A product takes 4 wide multiplications and 6 additions, with no branch and no rare case.
-//
-// The product is bottom + (middle + middle_carry f^2) f + top f^2. What has the weight f^3 = -1 is
-// subtracted by adding its complement. Those complements add f + 1 in all, which
-// PRODUCT_BIAS * f = p - (f + 1) cancels. Neither a0 b1 + PRODUCT_BIAS nor a0 b0 + 1 overflows.
-DEVICE_FN BF operator*(BF a, BF b) {
-  const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
-  bool middle_carry, z_carry, u_carry, w_carry, s_carry;
-  const u64 middle = mul_add_with_carry(a1, b0, mul_add(a0, b1, PRODUCT_BIAS), false, middle_carry);
-  const u64 top = mul_wide(a1, b1);
-  const u64 bottom = mul_add(a0, b0, 0, !middle_carry);
-  const u32 z = add_with_carry(high(bottom), low(middle), false, z_carry);   // weight f
+// Reduces bottom + middle f + top f^2 + carry f, and adds f to it. What has the weight f^3 = -1 is
+// subtracted by adding its complement, whence that surplus.
+DEVICE_FN BF reduce_product(u64 bottom, u64 middle, u64 top, bool carry) {
+  bool z_carry, u_carry, w_carry, s_carry;
+  const u32 z = add_with_carry(high(bottom), low(middle), carry, z_carry);   // weight f
   const u32 u = add_with_carry(low(top), high(middle), z_carry, u_carry);    // weight f^2
   const u32 w = add_with_carry(low(bottom), ~high(top), !u_carry, w_carry);  // weight 1
   const u32 s = add_with_carry(z, u, w_carry, s_carry);
   return finish_reduction(w, u, s, s_carry);
+}
+
+// A product takes 4 wide multiplications and 6 additions, with no branch and no rare case.
+//
+// middle_carry has the weight f^3, so its complement is added. That makes a surplus of f + 1, which
+// PRODUCT_BIAS * f = p - (f + 1) cancels. Neither a0 b1 + PRODUCT_BIAS nor a0 b0 + 1 overflows.
+DEVICE_FN BF operator*(BF a, BF b) {
+  const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
+  bool middle_carry;
+  const u64 middle = mul_add_with_carry(a1, b0, mul_add(a0, b1, PRODUCT_BIAS), false, middle_carry);
+  const u64 top = mul_wide(a1, b1);
+  return reduce_product(mul_add(a0, b0, 0, !middle_carry), middle, top, false);
+}
+
+// Returns a b + c, with as many instructions as a product.
+DEVICE_FN BF multiply_add(BF a, BF b, BF c) {
+  const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
+  bool middle_carry, bottom_carry;
+  const u64 middle = mul_add_with_carry(a1, b0, mul_add(a0, b1, PRODUCT_BIAS), false, middle_carry);
+  const u64 bottom = mul_add_with_carry(a0, b0, c.word, !middle_carry, bottom_carry);
+  return reduce_product(bottom, middle, mul_add(a1, b1, 0, bottom_carry), false);
+}
+
+// Returns a b + c d, in 8 wide multiplications and 7 additions.
+//
+// The middle's three carries have the weight -1, and the top's -f. With their complements the
+// surplus is 2 f + 3, which TWO_PRODUCTS_BIAS * f + f - 2 = p - (2 f + 3) cancels. The first
+// product of each sum has room for what is added to it, which is at most 2 f - 2.
+DEVICE_FN BF two_products(BF a, BF b, BF c, BF d) {
+  const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
+  const u32 c0 = low(c.word), c1 = high(c.word), d0 = low(d.word), d1 = high(d.word);
+  bool first, second, third, bottom_carry, top_carry;
+  u64 middle = mul_add_with_carry(a1, b0, mul_add(a0, b1, TWO_PRODUCTS_BIAS), false, first);
+  middle = mul_add_with_carry(c0, d1, middle, false, second);
+  middle = mul_add_with_carry(c1, d0, middle, false, third);
+  u64 bottom = mul_add(a0, b0, pack(add_with_carry_in(F - 2, 0, !first), 0), !second);
+  bottom = mul_add_with_carry(c0, d0, bottom, !third, bottom_carry);
+  const u64 top = mul_add_with_carry(c1, d1, mul_wide(a1, b1), bottom_carry, top_carry);
+  return reduce_product(bottom, middle, top, !top_carry);
 }
 
 // Returns x as an element of BF or of an extension.

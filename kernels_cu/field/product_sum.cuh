@@ -12,15 +12,6 @@ struct ProductSum {
   DEVICE_FN explicit ProductSum(BF start)
       : bottom(start.word), middle(0), top(0), middle_carries(0), top_carries(0) {}
 
-  DEVICE_FN ProductSum(BF a, BF b) : top_carries(0) {
-    const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
-    bool carry;
-    bottom = mul_wide(a0, b0);
-    top = mul_wide(a1, b1);
-    middle = mul_add_with_carry(a1, b0, mul_wide(a0, b1), false, carry);
-    middle_carries = add_with_carry_in(0, 0, carry);
-  }
-
   DEVICE_FN void add(BF a, BF b) {
     const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
     bool bottom_carry, top_carry, first, second;

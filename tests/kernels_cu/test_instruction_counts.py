@@ -22,9 +22,26 @@ __global__ void products(BF* data) {
 }
 
 template <int COUNT>
+__global__ void products_with_addends(BF* data) {
+  BF x = data[threadIdx.x];
+  const BF* own = data + threadIdx.x;
+  UNROLL for (int i = 1; i <= COUNT; i++) x = multiply_add(x, own[64 * i], own[64 * i + 32]);
+  data[threadIdx.x] = x;
+}
+
+template <int COUNT>
+__global__ void pairs_of_products(BF* data) {
+  BF x = data[threadIdx.x];
+  const BF* own = data + threadIdx.x;
+  UNROLL for (int i = 1; i <= COUNT; i++)
+    x = two_products(x, own[96 * i], own[96 * i + 32], own[96 * i + 64]);
+  data[threadIdx.x] = x;
+}
+
+template <int COUNT>
 __global__ void sums_of_products(BF* data) {
   const BF* own = data + threadIdx.x;
-  ProductSum sum(own[0], own[32]);
+  ProductSum sum(own[0]);
   UNROLL for (int i = 1; i <= COUNT; i++) sum.add(own[64 * i], own[64 * i + 32]);
   data[threadIdx.x] = sum.value();
 }
@@ -55,10 +72,18 @@ def count_instructions(tmp_path):
     return count
 
 
-@pytest.mark.parametrize(("kernel", "others"), [("products", 6), ("sums_of_products", 2)])
+@pytest.mark.parametrize(
+    ("kernel", "wide", "others"),
+    [
+        ("products", 4, 6),
+        ("products_with_addends", 4, 6),
+        ("pairs_of_products", 8, 8),
+        ("sums_of_products", 4, 2),
+    ],
+)
 def test_a_product_is_4_wide_multiplications_and_a_few_additions(
-    kernel, others, count_instructions
+    kernel, wide, others, count_instructions
 ):
     extra = count_instructions(f"{kernel}<24>") - count_instructions(f"{kernel}<8>")
-    assert extra["wide"] == 16 * 4
+    assert extra["wide"] == 16 * wide
     assert extra["other"] <= 16 * others + 2
