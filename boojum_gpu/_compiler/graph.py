@@ -20,6 +20,10 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 }
 
 
+class TooLarge(ValueError):
+    """A graph would have more than ``MAX_NODES``."""
+
+
 class Level(IntEnum):
     """Where a value can first be known: on the host, once on the device, or only in its row."""
 
@@ -77,7 +81,7 @@ class Graph:
         key = op, frozenset(operands) if op in "+*" else operands, data, is_extension
         if (node := self._nodes.get(key)) is None:
             if len(self._nodes) == MAX_NODES:
-                raise ValueError(f"an expression can have at most {MAX_NODES:,} operations")
+                raise TooLarge(f"an expression can have at most {MAX_NODES:,} operations")
             node = Node(op, operands, data, is_extension, level, len(self._nodes))
             self._nodes[key] = node
         return node

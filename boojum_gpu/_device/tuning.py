@@ -95,6 +95,9 @@ class Tuning:
     # for every hasher. These two and the next bound the memory, and are not tuned.
     lde_block_rows: int = 2**20
     lde_group_words: int = 24
+    # Opening a lazy LDE straight from its coefficients takes, for so many queries, about as long
+    # as computing one coset.
+    queries_per_transform: int = 20
     # The cells' indexes are uploaded, sorted and read in groups of this many, a power of two.
     cells_per_group: int = 2**23
 

@@ -9,12 +9,14 @@ from typing import Any
 from boojum_gpu._bits import log2
 from boojum_gpu._device.kernels import Kernel, blocks_for
 from boojum_gpu._device.scratch import aligned
+from boojum_gpu._device.sources import constant
 from boojum_gpu._primitives import sort
 from boojum_gpu._primitives.powers import Exponents, root_power, write_powers
 from boojum_gpu.fields import BF, OMEGA_LOG_ORDER
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8, u32
 
-_PATH, _THREADS = "boojum/trace.cu", 256
+_PATH, _THREADS, _WARP = "boojum/trace.cu", 256, 32
+_SELECT_COLUMNS = constant(_PATH, "SELECT_COLUMNS")
 _PACK_INDEXES = Kernel(_PATH, "pack_variable_indexes")
 _SELECT = Kernel(_PATH, "select_values")
 _UNPACK_BITS = Kernel(_PATH, "unpack_bits")
@@ -34,10 +36,22 @@ def pack_indexes(src: DeviceSlice, dst: DeviceSlice, stream: StreamLike) -> None
     _launch(_PACK_INDEXES, len(src), stream, src, dst)
 
 
-def select(indexes: DeviceSlice, src: DeviceSlice, dst: DeviceSlice, stream: StreamLike) -> None:
-    """Queue ``dst[i] = src[indexes[i]]``. A placeholder or an index out of range gives 0."""
-    count = len(indexes)
-    _launch(_SELECT, count, stream, indexes, src, len(src), dst[:count])
+def select(
+    indexes: DeviceSlice,
+    src: DeviceSlice,
+    dst: DeviceSlice,
+    stream: StreamLike,
+    rows: int | None = None,
+) -> None:
+    """Queue ``dst[i] = src[indexes[i]]``. A placeholder or an index out of range gives 0.
+
+    ``rows`` tells that the indexes are whole columns of a trace, which is then read row by row.
+    """
+    if count := len(indexes):
+        rows = rows or count
+        warps = blocks_for(rows, _WARP) * blocks_for(count // rows, _SELECT_COLUMNS)
+        args = rows, count // rows, indexes, src, len(src), dst[:count]
+        _SELECT().launch_1d(blocks_for(_WARP * warps, _THREADS), _THREADS, stream, *args)
 
 
 def unpack_bits(packed: DeviceSlice, result: DeviceSlice, stream: StreamLike) -> None:

@@ -22,7 +22,7 @@ from boojum_gpu.cli._recipe import Recipe
 from boojum_gpu.cli._report import Report, describe, describe_circuit, reporting
 from boojum_gpu.cli._worker import Worker
 
-_STAGES = 11  # from reading to writing, with a degree proof
+_STAGES = 12  # from reading to writing, with a degree proof
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Merkle commitments to polynomials, as boojum makes them, and the check of their openings."""
 
+from boojum_gpu._device.queued import Queued
 from boojum_gpu.commitment._commit import (
     commit,
     commit_lazily,
@@ -22,6 +23,7 @@ __all__ = [
     "Commitment",
     "OpenedTree",
     "Opening",
+    "Queued",
     "check_trace_shape",
     "commit",
     "commit_lazily",

@@ -121,14 +121,14 @@ def commit_lazily(
         with stages("commit"):
             top = hash_subtrees(lde, domain, cap_size, hasher, stream)
             return Commitment._above(lde, domain, top, cap_size, stream)
-    roots = checked_words("subtree_roots", subtree_roots).copy()
+    roots = checked_words("subtree_roots", subtree_roots)
     if roots.shape[1:] != (DIGEST_WORDS,):
         raise ValueError(f"subtree_roots has the shape {roots.shape}; it must be (count, 4)")
     min_count = domain.size >> max_height(lde, domain, cap_size)
     count = power_of_two("the number of subtree roots", len(roots), min_count, domain.size)
     top = Tree(hasher, count, stream)
     top.upload_leaves(roots, stream)
-    return Commitment._above(lde, domain, top, cap_size, stream, given_roots=roots)
+    return Commitment._above(lde, domain, top, cap_size, stream, is_given=True)
 
 
 def _to_codeword(

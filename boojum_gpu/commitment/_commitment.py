@@ -1,19 +1,24 @@
 """Committed polynomials with their tree, and opening both."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from boojum_gpu._bits import log2, reverse_bits
+from boojum_gpu._bits import log2
+from boojum_gpu._device.operands import Vector, vector
+from boojum_gpu._device.queued import Queued
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu.commitment._merkle import Tree, in_words
 from boojum_gpu.commitment._openings import DIGEST_WORDS, Opening, leaf_indexes
+from boojum_gpu.commitment._queries import Queries, plain_digests
 from boojum_gpu.commitment._subtrees import rebuild_subtrees
 from boojum_gpu.fields import BF, Words
-from boojum_gpu.hashes import Hasher, gather_rows
+from boojum_gpu.hashes import Hasher
 from boojum_gpu.poly import Domain, Evaluations, LazyLde, Order
-from cudart_py import StreamLike, alloc_scratch, u32, upload_scratch
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u32, upload_scratch
+from cudart_py.checks import integer
 from cudart_py.library import NoConstructor
 
 
@@ -29,7 +34,7 @@ class Commitment(NoConstructor):
     _tree: Tree
     _cap_size: int
     _log_rows: int  # of a leaf
-    _given_roots: Words | None
+    _is_given: bool  # whether its lowest layer came from elsewhere
     _stream: StreamLike
     _COMES_FROM = "commit()"
 
@@ -42,7 +47,7 @@ class Commitment(NoConstructor):
         cap_size: int,
         stream: StreamLike,
         log_rows: int = 0,
-        given_roots: Words | None = None,
+        is_given: bool = False,
     ) -> Self:
         """Queue the nodes above a tree's lowest layer. The sizes have been checked."""
         made = object.__new__(cls)
@@ -52,7 +57,7 @@ class Commitment(NoConstructor):
             tree,
             stream,
         )
-        made._cap_size, made._log_rows, made._given_roots = int(cap_size), log_rows, given_roots
+        made._cap_size, made._log_rows, made._is_given = int(cap_size), log_rows, is_given
         tree.hash_nodes(made._stored_layers, stream)
         return made
 
@@ -117,48 +122,55 @@ class Commitment(NoConstructor):
         """The number of siblings on a path, which is log2(leaves / cap_size)."""
         return log2(self._domain.size // self._cap_size) - self._log_rows
 
+    def queue_cap(self, stream: StreamLike = None) -> DeviceSlice:
+        """Return the words of ``cap`` on the device, row by row, with no wait."""
+        return plain_digests(self._tree, self._stored_layers, self._or_own(stream))
+
     def open(self, indexes: Iterable[int], stream: StreamLike = None) -> list[Opening]:
         """Return the leaf and the path of each index.
 
         It waits for ``stream``, which by default is the commitment's own.
         """
-        stream, depth = self._stream if stream is None else stream, self.depth
-        wanted = leaf_indexes(indexes, self._cap_size << depth)
-        if not (count := len(wanted)):
+        stream, wanted = self._or_own(stream), leaf_indexes(indexes, self._cap_size << self.depth)
+        if not wanted:
             return []
-        height = depth - self._stored_layers
-        in_top = [index >> height for index in wanted]
-        if isinstance(self._polynomials, LazyLde):
-            sizes = self._domain, height, self.hasher
-            words, subtrees, order = rebuild_subtrees(self._polynomials, *sizes, in_top, stream)
-            self._check_roots(subtrees, height, order, stream)
-            places = [order[index >> height] << height | index % 2**height for index in wanted]
+        on_device = upload_scratch(u32, np.array(wanted, np.uint32), stream)
+        return self.queue_open(on_device, stream).wait(stream)
+
+    def queue_open(
+        self, indexes: Vector, stream: StreamLike = None, *, shift: int = 0
+    ) -> Queued[list[Opening]]:
+        """Do as ``open`` for ``index >> shift`` of each ``u32`` on the device, with no wait.
+
+        A leaf's number counts modulo the number of leaves.
+        """
+        stream, width, depth = self._or_own(stream), self.width, self.depth
+        queries = Queries(vector("indexes", indexes, u32), integer("shift", shift, 0, 32), stream)
+        if not (count := len(queries.indexes)):
+            raise ValueError("indexes is empty; it must have at least one")
+        height, pitch = depth - self._stored_layers, width + DIGEST_WORDS * depth
+        in_top, source = queries._replace(shift=queries.shift + height), self._polynomials
+        if isinstance(source, LazyLde):
+            words, subtrees = rebuild_subtrees(source, self._domain, height, self.hasher, in_top)
+            queries, run = queries._replace(own_bits=height), 1
         else:
-            words, subtrees = in_words(self._polynomials), self._tree
-            run = self._polynomials.natural_run
-            places = [reverse_bits(index, run) for index in wanted]
+            words, subtrees, run = in_words(source), self._tree, source.natural_run
+        results = alloc_scratch(BF, count * pitch, stream)
+        queries.write_leaves(words, self._log_rows, run, results, pitch)
+        queries.write_paths(subtrees, height, results[width:], pitch)
+        upper = results[width + DIGEST_WORDS * height :]
+        in_top.write_paths(self._tree, self._stored_layers, upper, pitch)
+        # Roots that came from elsewhere may not be of these polynomials.
+        checks = [in_top.compare_roots(subtrees, height, self._tree)] if self._is_given else []
+        return Queued([results, *checks], partial(_read_openings, count, width, depth))
 
-        both = upload_scratch(u32, np.array(in_top + places, np.uint32), stream)
-        of_top, of_rows = both.split_at(count)
-        gathered = alloc_scratch(BF, count * (depth * DIGEST_WORDS + self.width), stream)
-        paths, rows = gathered.split_at(count * depth * DIGEST_WORDS)
-        lower, upper = paths.split_at(count * height * DIGEST_WORDS)
-        gather_rows(
-            of_rows, self._log_rows, words, DeviceMatrix(rows, count << self._log_rows), stream
-        )
-        if height:
-            subtrees.gather_paths(of_rows, lower, stream)
-        self._tree.gather_paths(of_top, upper, stream)
-        siblings, leaves = np.split(gathered.to_numpy(stream), [len(paths)])
-        leaves = leaves.reshape(words.cols(), count, -1).swapaxes(0, 1).reshape(count, -1).copy()
-        proofs = self.hasher.digests_from_device(siblings, count).swapaxes(0, 1).copy()
-        return [*map(Opening, leaves, proofs)]
+    def _or_own(self, stream: StreamLike) -> StreamLike:
+        return self._stream if stream is None else stream
 
-    def _check_roots(
-        self, subtrees: Tree, height: int, order: dict[int, int], stream: StreamLike
-    ) -> None:
-        """Roots that came from elsewhere may not be of these polynomials."""
-        if self._given_roots is not None:
-            found = subtrees.download(height, stream)[: len(order)]
-            if not np.array_equal(found, self._given_roots[[*order]]):
-                raise ValueError("the stored tree is not that of these polynomials")
+
+def _read_openings(count: int, width: int, depth: int, words: Words) -> list[Opening]:
+    rows, differs = np.split(words, [count * (width + DIGEST_WORDS * depth)])
+    if differs.any():
+        raise ValueError("the stored tree is not that of these polynomials")
+    leaves, paths = np.split(rows.reshape(count, -1), [width], axis=1)
+    return [*map(Opening, leaves, paths.reshape(count, depth, DIGEST_WORDS))]

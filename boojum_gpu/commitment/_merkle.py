@@ -10,7 +10,7 @@ from boojum_gpu._primitives import elementwise, ordering
 from boojum_gpu.commitment._openings import DIGEST_WORDS
 from boojum_gpu.fields import BF, Words
 from boojum_gpu.hashes import Hasher
-from boojum_gpu.poly import Evaluations
+from boojum_gpu.poly import Coefficients, Evaluations
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_upload
 
 
@@ -19,13 +19,13 @@ class Tree:
 
     def __init__(self, hasher: Hasher, leaves: int, stream: StreamLike) -> None:
         self.hasher, self.leaves = hasher, leaves
-        self._digests = alloc_scratch(hasher.element, 2 * hasher.capacity * leaves, stream)
+        self.digests = alloc_scratch(hasher.element, 2 * hasher.capacity * leaves, stream)
 
     def layer(self, number: int) -> DeviceSlice:
         """Return the list of digests that lies so many layers above the leaves."""
         size = self.hasher.capacity * self.leaves
         start = 2 * (size - (size >> number))
-        return self._digests[start : start + (size >> number)]
+        return self.digests[start : start + (size >> number)]
 
     def hash_rows(
         self, groups: Iterable[Evaluations], columns: int, log_rows: int, stream: StreamLike
@@ -48,7 +48,7 @@ class Tree:
             ordering.bit_reverse(runs, runs, stream)
 
     def hash_nodes(self, layers: int, stream: StreamLike) -> None:
-        leaves, nodes = self._digests.split_at(len(self._digests) // 2)
+        leaves, nodes = self.digests.split_at(len(self.digests) // 2)
         self.hasher.node_layers(leaves, nodes, layers, stream)
 
     def set_leaves(self, first: int, digests: DeviceSlice, stream: StreamLike) -> None:
@@ -71,15 +71,8 @@ class Tree:
             return np.ascontiguousarray(words.reshape(DIGEST_WORDS, -1).T)
         return words.reshape(-1, DIGEST_WORDS)
 
-    def gather_paths(self, indexes: DeviceSlice, paths: DeviceSlice, stream: StreamLike) -> None:
-        """Fill the words ``paths`` with the lowest layers' siblings of the leaves ``indexes``."""
-        layers = len(paths) // (DIGEST_WORDS * len(indexes))
-        self.hasher.gather_paths(
-            indexes, self._digests, paths.transmute(self.hasher.element), layers, stream
-        )
 
-
-def in_words(evaluations: Evaluations) -> DeviceMatrix:
+def in_words(polynomials: Evaluations | Coefficients) -> DeviceMatrix:
     """View whole columns of ``BF`` or ``VEF`` as columns of words."""
-    matrix = matrix_chunk("the codeword", evaluations.values).base_columns()
+    matrix = matrix_chunk("the polynomials", polynomials.values).base_columns()
     return DeviceMatrix(matrix.slice, matrix.stride)

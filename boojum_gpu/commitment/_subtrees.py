@@ -1,19 +1,25 @@
 """The lowest layers of a ``LazyLde``'s tree, which are computed in pieces and not kept."""
 
-from collections.abc import Sequence
-from itertools import groupby
-
-import numpy as np
-
-from boojum_gpu._bits import log2, reverse_bits
+from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
-from boojum_gpu._device.views import DeviceMatrix, DeviceMatrixChunk
+from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.operands import Matrix
+from boojum_gpu._device.sources import constant
+from boojum_gpu._device.views import DeviceMatrix
+from boojum_gpu._primitives import ntt
 from boojum_gpu.commitment._merkle import Tree, in_words
+from boojum_gpu.commitment._queries import Queries
 from boojum_gpu.fields import BF
-from boojum_gpu.hashes import Hasher, gather_rows
+from boojum_gpu.hashes import Hasher
 from boojum_gpu.poly import Domain, LazyLde
-from cudart_py import StreamLike, alloc_scratch, u32, upload_scratch
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8
 from cudart_py.dry_run import is_dry_run
+
+_PATH, _WARP = "merkle/subtree_rows.cu", 32
+_THREADS = constant(_PATH, "ROWS_THREADS")
+_COPY_FROM_COSET = Kernel(_PATH, "copy_from_coset")
+_WRITE_POWERS = Kernel(_PATH, "write_subtree_powers")
+_REDUCE = Kernel(_PATH, "reduce_to_subtrees")
 
 # An opening hashes its whole subtree. With 16 leaves that takes one launch of nodes, and a top of
 # 2^17 roots takes 8 MiB.
@@ -46,40 +52,72 @@ def hash_subtrees(
 
 
 def rebuild_subtrees(
-    lde: LazyLde,
-    domain: Domain,
-    height: int,
-    hasher: Hasher,
-    numbers: Sequence[int],
-    stream: StreamLike,
-) -> tuple[DeviceMatrix, Tree, dict[int, int]]:
-    """Return the rows of these subtrees, one tree over them, and each subtree's place there.
-
-    Only the cosets that they lie in are computed.
-    """
-    size, words = lde.size, 1 + lde.is_extension
-    order = {number: place for place, number in enumerate(sorted(set(numbers)))}
-    # The count is a power of two, as a tree needs. It ignores repeats, so that the memory does.
-    listed = [*order]
-    listed += listed[-1:] * ((1 << (len(numbers) - 1).bit_length()) - len(listed))
-    count = len(listed) << height
-
-    # A coset is in natural order, where a subtree's rows are evenly spread.
-    firsts = np.array([reverse_bits(number << height, size) % size for number in listed])
-    steps = np.array([reverse_bits(leaf, size) for leaf in range(1 << height)])
-    places = upload_scratch(u32, (firsts[:, None] + steps).astype(np.uint32).ravel(), stream)
-    rows, start = DeviceMatrix(alloc_scratch(BF, count * words * len(lde), stream), count), 0
-    for coset_number, members in groupby(listed, lambda number: (number << height) // size):
-        coset, length = domain.coset(coset_number, size), len([*members]) << height
-        for columns, group in lde.groups(coset):
-            part = rows[words * columns.start : words * columns.stop].slice()
-            target = DeviceMatrixChunk(part, count, start, length)
-            gather_rows(
-                places[start : start + length], 0, in_words(group.on(coset, stream)), target, stream
-            )
-        start += length
-
-    tree = Tree(hasher, count, stream)
+    lde: LazyLde, domain: Domain, height: int, hasher: Hasher, subtrees: Queries
+) -> tuple[DeviceMatrix, Tree]:
+    """Return the rows of each query's subtree, one after another, and one tree over them."""
+    count, stream = len(subtrees.indexes), subtrees.stream
+    leaves = 1 << (count - 1).bit_length() << height  # a power of two, as a tree needs
+    rows = DeviceMatrix(alloc_scratch(BF, leaves * len(lde) << lde.is_extension, stream), leaves)
+    memory_set_async(rows.slice().transmute(u8), 0, stream)
+    cosets = domain.size // lde.size
+    kept = sum(k.size == lde.size and not domain.vanishing(k.shift) for k in lde.kept)
+    if count < tuning.current().queries_per_transform * (cosets - kept):
+        _from_coefficients(lde, domain, height, subtrees, rows)
+    else:
+        _from_cosets(lde, domain, height, subtrees, rows)
+    tree = Tree(hasher, leaves, stream)
     hasher.leaves(rows.slice(), tree.layer(0), stream=stream)
     tree.hash_nodes(height, stream)
-    return rows, tree, order
+    return rows, tree
+
+
+def _launch(kernel: Kernel, threads: int, stream: StreamLike, *args: object) -> None:
+    kernel().launch_1d(blocks_for(threads, _THREADS), _THREADS, stream, *args)
+
+
+def _from_cosets(
+    lde: LazyLde, domain: Domain, height: int, subtrees: Queries, rows: DeviceMatrix
+) -> None:
+    """Compute every coset, since the host does not know which ones the queries fall in."""
+    indexes, shift, stream, _ = subtrees
+    cosets = domain.size // lde.size
+    for number in range(cosets):
+        coset = domain.coset(number, lde.size)
+        for columns, group in lde.groups(coset):
+            words = in_words(group.on(coset, stream))
+            _launch(
+                _COPY_FROM_COSET,
+                len(indexes) * words.cols() << height,
+                stream,
+                *(indexes, len(indexes), shift, height, log2(lde.size), number, cosets),
+                *(words.slice(), words.cols(), _columns_from(rows, lde, columns), rows.stride()),
+            )
+            del words  # so that the next group can take their memory
+
+
+def _from_coefficients(
+    lde: LazyLde, domain: Domain, height: int, subtrees: Queries, rows: DeviceMatrix
+) -> None:
+    """Compute each subtree alone, at one product for each query and coefficient."""
+    indexes, shift, stream, _ = subtrees
+    sizes = height, log2(lde.size)
+    powers = alloc_scratch(BF, len(indexes) * ((lde.size >> height) + (1 << height)), stream)
+    points = log2(domain.size), int(domain.shift), int(domain.generator)
+    args = indexes, len(indexes), shift, *sizes, *points, powers
+    _launch(_WRITE_POWERS, len(powers), stream, *args)
+    for columns, group in lde.groups():
+        words = in_words(group.coefficients(stream))
+        _launch(
+            _REDUCE,
+            _WARP * len(indexes) * words.cols() << height,
+            stream,
+            *(len(indexes), *sizes, powers),
+            *(words.slice(), words.cols(), _columns_from(rows, lde, columns), rows.stride()),
+        )
+        del words
+    runs = Matrix(rows.slice(), 1 << height, 0, 1 << height, len(rows.slice()) >> height)
+    ntt.transform(runs, runs, stream, inverse=False, reversed_input=False)
+
+
+def _columns_from(rows: DeviceMatrix, lde: LazyLde, columns: slice) -> DeviceSlice:
+    return rows[columns.start << lde.is_extension : columns.stop << lde.is_extension].slice()

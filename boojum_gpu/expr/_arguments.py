@@ -65,6 +65,8 @@ class Rotations:
     def __getitem__(self, rotation: int) -> Any:
         return self._rows[rotation]
 
+    rotate = __getitem__  # for a fused function that another one calls
+
     def __contains__(self, rotation: int) -> bool:
         return rotation in self._rows
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from boojum_gpu.expr._arguments import Group, Nested, Operands
@@ -53,8 +53,7 @@ class Fused:
         try:
             signature, operands = self._bind(args, kwargs)
         except Nested:
-            as_rows = (Row(arg) if isinstance(arg, list | tuple) else arg for arg in args)
-            return self._function(*as_rows, **kwargs)
+            return self._function(*map(_with_rows, args), **_with_rows(kwargs))
         trace = self._trace(signature, operands)
         if out is None and not operands.is_on_device:
             results = run_on_host(trace, operands)
@@ -85,6 +84,13 @@ class Fused:
 
     def __repr__(self) -> str:
         return f"fuse({self._function!r})"
+
+
+def _with_rows(value: Any) -> Any:
+    """Give an inner function its lists as it would get them when it is traced itself."""
+    if isinstance(value, Mapping):
+        return {key: _with_rows(item) for key, item in value.items()}
+    return Row(map(_with_rows, value)) if isinstance(value, list | tuple) else value
 
 
 def _listed(out: Any, trace: Trace) -> list[Any] | None:

@@ -8,7 +8,13 @@ FRI is by Ben-Sasson, Bentov, Horesh and Riabzev (ICALP 2018), and the openings 
 DEEP-FRI (ITCS 2020). The transcript, the folding schedule and the leaves are boojum's.
 """
 
-from boojum_gpu.fri._openings import Claim, OpeningProof, prove_openings, verify_claims
+from boojum_gpu.fri._openings import (
+    Claim,
+    OpeningProof,
+    prove_openings,
+    queue_openings,
+    verify_claims,
+)
 from boojum_gpu.fri._protocol import (
     MAX_SECURITY_LEVEL,
     Committed,
@@ -17,7 +23,7 @@ from boojum_gpu.fri._protocol import (
     FriQuery,
     VerificationError,
 )
-from boojum_gpu.fri._prover import prove_low_degree
+from boojum_gpu.fri._prover import prove_low_degree, queue_low_degree
 from boojum_gpu.fri._verifier import require_words, verify_low_degree
 from cudart_py.library import name_publicly
 
@@ -32,6 +38,8 @@ __all__ = [
     "VerificationError",
     "prove_low_degree",
     "prove_openings",
+    "queue_low_degree",
+    "queue_openings",
     "require_words",
     "verify_claims",
     "verify_low_degree",

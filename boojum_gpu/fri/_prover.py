@@ -1,20 +1,21 @@
 """FRI's prover: it commits to a codeword and folds it, layer by layer, until little is left."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 from boojum_gpu._device import tuning
 from boojum_gpu._device.operands import Matrix, matrix_chunk
 from boojum_gpu._failures import frees_on_error
 from boojum_gpu._primitives import powers
-from boojum_gpu.commitment import Commitment, commit_to_codeword
+from boojum_gpu.commitment import DIGEST_WORDS, Commitment, Queued, commit_to_codeword
 from boojum_gpu.expr import Fused
 from boojum_gpu.fields import VEF, ExtensionField
 from boojum_gpu.fri._protocol import FriConfig, FriProof, FriQuery, require_one_row
 from boojum_gpu.fri._rows import as_codeword, first_points, rows_at
 from boojum_gpu.hashes import Transcript
 from boojum_gpu.poly import Domain, Evaluations, LazyLde, Order
-from cudart_py import CudaStream, StreamLike, alloc_scratch
+from cudart_py import CudaStream, DeviceSlice, StreamLike, alloc_scratch
 from cudart_py.checks import instance
 
 
@@ -36,6 +37,22 @@ def prove_low_degree(
 
     ``on_stage`` gets "FRI" and "queries" before the work of each is queued.
     """
+    options: dict[str, Any] = {"stream": stream, "on_stage": on_stage}
+    queued = queue_low_degree(config, transcript, commitments, function, *arguments, **options)
+    return queued.wait(stream)
+
+
+@frees_on_error
+def queue_low_degree(
+    config: FriConfig,
+    transcript: Transcript,
+    commitments: Sequence[Commitment],
+    function: Fused,
+    *arguments: Any,
+    stream: StreamLike = None,
+    on_stage: Callable[[str], object] = lambda name: None,
+) -> Queued[FriProof]:
+    """Do as ``prove_low_degree``. With a transcript on the device it does not wait."""
     degree_bound = checked_degree_bound(config, transcript, commitments)
     instance("function", function, Fused)
     x = first_points(commitments, degree_bound, stream)
@@ -46,43 +63,53 @@ def prove_low_degree(
         raise TypeError("function must return one value")
     del x, all_arguments
     column = as_codeword(column, commitments[0].domain.size, stream)
-    return prove_codeword(config, transcript, commitments, column, stream, on_stage)
+    return queue_codeword(config, transcript, commitments, column, stream, on_stage)
 
 
-def prove_codeword(
+def queue_codeword(
     config: FriConfig,
     transcript: Transcript,
     commitments: Sequence[Commitment],
     codeword: Evaluations,
     stream: StreamLike,
     on_stage: Callable[[str], object],
-) -> FriProof:
+) -> Queued[FriProof]:
     """Run FRI on a codeword from ``as_codeword``, and open the commitments at its queries."""
-    degree_bound = codeword.domain.size // config.lde_factor
+    stream, size = CudaStream.DEFAULT if stream is None else stream, codeword.domain.size
     on_stage("FRI")
-    layers, caps, folds = [], [], config.folds(degree_bound)
+    layers, caps, folds = [], [], config.folds(size // config.lde_factor)
     for count in folds:
         layers.append(
             commit_to_codeword(codeword, config.cap_size, count, stream, hasher=config.hasher)
         )
-        caps.append(layers[-1].cap)
-        transcript.absorb_cap(caps[-1], config.hasher)
-        codeword = _fold(codeword, transcript.challenge(), count, stream)
+        caps.append(layers[-1].queue_cap())
+        transcript.queue_absorb_cap(caps[-1], config.hasher, stream)
+        codeword = _fold(codeword, transcript.queue_challenges(1, stream), count, stream)
     # One coset is enough for the coefficients of a polynomial of the right degree.
     last = Evaluations(codeword.values, codeword.domain, codeword.order, config.final_length)
-    final = [half.copy() for half in last.coset(0).interpolate(stream).to_host(stream).coefficients]
-    transcript.absorb(final)
+    final = matrix_chunk("the polynomial", last.coset(0).interpolate(stream).values).base_columns()
+    transcript.queue_absorb(final.slice, stream)
 
     on_stage("queries")
-    nonce = transcript.grind(config.pow_bits, stream)
-    indexes = transcript.query_indexes(config.num_queries, degree_bound * config.lde_factor)
-    this_stream = CudaStream.DEFAULT if stream is None else stream
-    inputs, folded = [commitment.open(indexes, this_stream) for commitment in commitments], []
-    for layer, count in zip(layers, folds, strict=True):
-        indexes = [index >> count for index in indexes]
-        folded.append(layer.open(indexes))
-    by_query = ([*map(list, zip(*trees, strict=True))] for trees in (inputs, folded))
-    return FriProof(caps, final, nonce, [*map(FriQuery, *by_query)])
+    nonce = transcript.queue_grind(config.pow_bits, stream)
+    indexes = transcript.queue_indexes(config.num_queries, size, stream)
+    inputs = [commitment.queue_open(indexes, stream) for commitment in commitments]
+    shifts = accumulate(folds)
+    folded = [layer.queue_open(indexes, shift=next(shifts)) for layer in layers]
+    members: list[Queued[Any]] = [
+        Queued.all([Queued.array(cap, -1, DIGEST_WORDS) for cap in caps]),
+        Queued.array(final.slice, 2, -1),
+        Queued.array(nonce),
+        Queued.all(inputs),
+        Queued.all(folded),
+    ]
+    return Queued.all(members).then(_as_proof)
+
+
+def _as_proof(members: list[Any]) -> FriProof:
+    caps, final, nonce, *trees = members
+    by_query = (map(list, zip(*openings, strict=True)) for openings in trees)
+    return FriProof(caps, [*final], int(nonce), [*map(FriQuery, *by_query)])
 
 
 def checked_degree_bound(
@@ -116,7 +143,7 @@ def checked_degree_bound(
 
 
 def _fold(
-    codeword: Evaluations, challenge: ExtensionField, count: int, stream: StreamLike
+    codeword: Evaluations, challenge: DeviceSlice, count: int, stream: StreamLike
 ) -> Evaluations:
     """Halve it ``count`` times, by the challenge and its squares. Each fold squares the points.
 
@@ -125,14 +152,16 @@ def _fold(
     source, domain = matrix_chunk("the codeword", codeword.values), codeword.domain
     result = Matrix.column(alloc_scratch(VEF, domain.size >> count, stream))
     rows = min(tuning.current().lde_block_rows << count, domain.size)
+    factors = alloc_scratch(ExtensionField, 1 << count, stream)
+    powers.write_powers(challenge, powers.Exponents(0, count, False), factors, stream)
     for number in range(domain.size // rows):
         matrix = source._replace(offset=source.offset + number * rows, rows=rows)
-        shift, factor = domain.coset(number, rows).shift, challenge
+        shift = domain.coset(number, rows).shift
         for done in range(1, count + 1):
             half = result._replace(offset=number * rows >> count, rows=rows >> count)
             if done < count:
                 half = Matrix.column(alloc_scratch(VEF, rows >> done, stream))
-            powers.fold(int(shift.inverse()), factor, matrix, half, stream)
-            matrix, factor, shift = half, factor * factor, shift * shift
+            powers.fold(int(shift.inverse()), factors[1 << done - 1], matrix, half, stream)
+            matrix, shift = half, shift * shift
     folded = Domain(result.rows, domain.shift ** (1 << count))
     return Evaluations(result.slice, folded, Order.BIT_REVERSED)

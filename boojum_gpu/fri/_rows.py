@@ -4,8 +4,7 @@ Those are the LDE's whole domain if every commitment holds its codeword. Otherwi
 first coset, which settles a polynomial of the right degree, and the result is extended from there.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from boojum_gpu._device import tuning
 from boojum_gpu._device.operands import MatrixChunk
@@ -18,13 +17,6 @@ from cudart_py import StreamLike
 _LIFT = fuse(lambda value: value + ExtensionField.ZERO)
 
 
-class Part(NamedTuple):
-    """Some ``columns`` of the commitment of that ``number``."""
-
-    number: int
-    columns: slice
-
-
 def first_points(
     commitments: Sequence[Commitment], degree_bound: int, stream: StreamLike
 ) -> Evaluations:
@@ -32,18 +24,6 @@ def first_points(
     if any(isinstance(commitment.polynomials, LazyLde) for commitment in commitments):
         return Evaluations.of_points(commitments[0].domain.coset(0, degree_bound), stream=stream)
     return max(commitments, key=lambda commitment: commitment.width).evaluations.points(stream)
-
-
-def batches(commitments: Sequence[Commitment], x: Evaluations) -> Iterator[list[Part]]:
-    """Yield all that is stored on those points together, and the rest a few columns at a time."""
-    stored = []
-    for number, commitment in enumerate(commitments):
-        source = commitment.polynomials
-        if isinstance(source, LazyLde) and x.domain not in source.kept:
-            yield from ([Part(number, columns)] for columns, _ in source.groups(x.domain))
-        else:
-            stored.append(Part(number, slice(0, len(source))))
-    yield stored
 
 
 def rows_at(source: Evaluations | LazyLde, x: Evaluations, stream: StreamLike) -> MatrixChunk:

@@ -4,7 +4,13 @@ A gate is a Python function that gives its terms. It runs once, on symbols, and 
 both a CUDA kernel and a verifier's check. ``Gate.register`` adds one of your own.
 """
 
-from boojum_gpu.gates._evaluate import GateEvaluationParams, evaluate_gate, evaluate_gates
+from boojum_gpu.gates._evaluate import (
+    GateEvaluationParams,
+    GateSum,
+    evaluate_gate,
+    evaluate_gates,
+    sum_gates,
+)
 from boojum_gpu.gates._find import (
     find_gate_id_by_name,
     find_gate_id_for_evaluator,
@@ -52,6 +58,7 @@ __all__ = [
     "Formula",
     "Gate",
     "GateEvaluationParams",
+    "GateSum",
     "MatrixMultiplicationGate",
     "ParallelSelectionGate",
     "Poseidon2FlattenedGate",
@@ -75,5 +82,6 @@ __all__ = [
     "find_gate_id_for_evaluator_type",
     "find_gate_id_for_gate_type",
     "get_gate_for_type",
+    "sum_gates",
 ]
 name_publicly(__name__)

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 from boojum_gpu._device.operands import (
     Matrix,
@@ -12,10 +13,10 @@ from boojum_gpu._device.operands import (
     require_disjoint,
     vector,
 )
-from boojum_gpu.fields import BF, VEF
+from boojum_gpu.fields import BF, VEF, ExtensionField
 from boojum_gpu.gates._gate import GATES, Gate
-from boojum_gpu.gates._launch import Placed, launch_gates
-from cudart_py import StreamLike
+from boojum_gpu.gates._launch import Placed, challenge_powers, launch_gates
+from cudart_py import StreamLike, StridedSlice
 from cudart_py.checks import U32_MAX, instance, integer
 
 _MAX_SELECTORS = 32
@@ -103,36 +104,74 @@ def evaluate_gates(
             " of challenges"
         )
     require_disjoint("quotient_polys", target.slice, challenges=alphas)
-    given = {
-        "variable_polys": variable_polys,
-        "witness_polys": witness_polys,
-        "constant_polys": constant_polys,
-    }
-    inputs, stride = _checked_inputs(given, target)
-    placed = [(params, _checked_gate(params, inputs, target.rows)) for params in gates_params]
+    inputs, stride = _checked_inputs((variable_polys, witness_polys, constant_polys), target)
+    placed, terms = list[Placed](), 0
+    for params in gates_params:
+        gate = _checked_gate(params, inputs, target.rows)
+        placed += _placed(gate, GateSum(params, terms))
+        terms += params.repetitions_count * gate.terms
     first = integer("challenges_power_offset", challenges_power_offset, 0, U32_MAX)
-    terms = sum(params.repetitions_count * gate.terms for params, gate in placed)
     end = integer("challenges_power_offset plus the number of terms", first + terms, 0, U32_MAX)
     if terms * target.rows * target.cols:
-        pointers = [matrix.pointer() if matrix.slice else None for matrix in inputs.values()]
-        launch_gates([*_placements(placed)], pointers, stride, alphas, first, terms, target, stream)
+        weights = challenge_powers(alphas, first, terms, stream)
+        launch_gates(placed, _pointers(inputs), stride, weights, target.cols, target, stream)
     return end
 
 
-def _placements(placed: list[tuple[GateEvaluationParams, Gate]]) -> Iterator[Placed]:
-    first_weight = 0
-    for params, gate in placed:
-        if terms := params.repetitions_count * gate.terms:
-            selector = params.selector_mask, params.selector_count
-            columns = itertools.chain(*params._placement())
-            yield Placed(gate, (*columns, *selector, params.repetitions_count, first_weight))
-            first_weight += terms
+class GateSum(NamedTuple):
+    """A gate, the weight that its terms start with, and the column that they are added to."""
+
+    params: GateEvaluationParams
+    first_weight: int
+    column: int = 0
 
 
-def _checked_inputs(given: dict[str, MatrixChunk], target: Matrix) -> tuple[dict[str, Matrix], int]:
+def sum_gates(
+    gates: Iterable[GateSum],
+    variable_polys: MatrixChunk,
+    witness_polys: MatrixChunk,
+    constant_polys: MatrixChunk,
+    weights: Vector,
+    sums: MatrixChunk,
+    stream: StreamLike = None,
+) -> None:
+    """Do as ``evaluate_gates``, with any ``weights`` of ``ExtensionField`` and several targets::
+
+    sums[r, column] += selector * Σ term[i] * weights[first_weight + i]
+    """
+    table, target = vector("weights", weights, ExtensionField), matrix_chunk("sums", sums, VEF)
+    require_disjoint("sums", target.slice, weights=table)
+    inputs, stride = _checked_inputs((variable_polys, witness_polys, constant_polys), target)
+    placed: list[Placed] = []
+    for given in gates:
+        gate = _checked_gate(instance("each of gates", given, GateSum).params, inputs, target.rows)
+        terms = given.params.repetitions_count * gate.terms
+        if integer("first_weight", given.first_weight) + terms > len(table):
+            raise ValueError(f"weights has {len(table)} elements, too few for {gate.name}")
+        integer("column", given.column, 0, target.cols - 1)
+        placed += _placed(gate, given)
+    if target.rows:
+        launch_gates(placed, _pointers(inputs), stride, table, 1, target, stream)
+
+
+def _placed(gate: Gate, given: GateSum) -> Iterator[Placed]:
+    params, *place = given
+    if params.repetitions_count * gate.terms:
+        selector = params.selector_mask, params.selector_count
+        columns = itertools.chain(*params._placement())
+        yield Placed(gate, (*columns, *selector, params.repetitions_count, *place))
+
+
+def _pointers(inputs: dict[str, Matrix]) -> list[StridedSlice | None]:
+    return [matrix.pointer() if matrix.slice else None for matrix in inputs.values()]
+
+
+def _checked_inputs(given: Iterable[MatrixChunk], target: Matrix) -> tuple[dict[str, Matrix], int]:
     """Return the matrices and their common stride. An empty slice has no columns, and fits all."""
     inputs, stride = {}, 0
-    for name, value in given.items():
+    for name, value in zip(
+        ("variable_polys", "witness_polys", "constant_polys"), given, strict=True
+    ):
         matrix = matrix_chunk(name, value, BF)
         inputs[name] = matrix if matrix.slice else matrix._replace(cols=0)
         if matrix.slice:

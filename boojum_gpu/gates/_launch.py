@@ -53,31 +53,37 @@ def _groups(gates: Sequence[Placed], rows: int) -> Iterator[Sequence[Placed]]:
     yield from (small[start : start + _MAX_GATES] for start in range(0, len(small), _MAX_GATES))
 
 
+def challenge_powers(
+    alphas: DeviceSlice, first: int, terms: int, stream: StreamLike
+) -> DeviceSlice:
+    """Return for each of ``alphas`` so many powers, from the ``first`` on."""
+    weights = alloc_scratch(ExtensionField, count := len(alphas) * terms, stream)
+    args = alphas, len(alphas), first, terms, weights
+    _CHALLENGE_POWERS().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
+    return weights
+
+
 def launch_gates(
     gates: Sequence[Placed],
     inputs: Sequence[StridedSlice | None],
     stride: int,
-    alphas: DeviceSlice,
-    first_power: int,
-    terms: int,
+    weights: DeviceSlice,
+    challenges: int,
     target: Matrix,
     stream: StreamLike,
 ) -> None:
+    """``weights`` has an equal part for each of so many ``challenges``."""
     groups = [*_groups(gates, target.rows)]
     kernels = [_EVALUATE_GATES(source=_source(*(p.gate for p in group))) for group in groups]
     for kernel in kernels:
         kernel.as_ptr()  # compiles, so that a failure leaves the quotient untouched
-    count = len(alphas) * terms
-    weights = alloc_scratch(ExtensionField, count, stream)
-    args = alphas, len(alphas), first_power, terms, weights
-    _CHALLENGE_POWERS().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
     for group, kernel in zip(groups, kernels, strict=True):
         words = np.zeros((_MAX_GATES, _PLACEMENT_WORDS), np.uint64)
         words[: len(group)] = [placed.placement for placed in group]
         kernel.launch_1d(
-            blocks_for(target.rows * (_PARTS if len(group) > 1 else 1), _THREADS) * target.cols,
+            blocks_for(target.rows * (_PARTS if len(group) > 1 else 1), _THREADS) * challenges,
             _THREADS,
             stream,
             *(target.rows, stride, *inputs, words.ravel().view(_PLACEMENTS)),
-            *(weights, terms, target.cols, target.pointer(), target.stride),
+            *(weights, len(weights) // challenges, challenges, target.pointer(), target.stride),
         )

@@ -1,4 +1,4 @@
-"""The Fiat-Shamir transcripts: duplex sponges of Poseidon2, over Goldilocks and over BN254."""
+"""The Fiat-Shamir transcript: messages, challenges, query indexes and the proof of work."""
 
 import copy
 from typing import Any, Self
@@ -6,13 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from boojum_gpu._bits import log2_exact
+from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.operands import Vector, plain_slice
 from boojum_gpu.fields import BF, TWO_ADICITY, VEF, ExtensionField, FieldArray, P
-from boojum_gpu.hashes import _bn254, poseidon2
-from boojum_gpu.hashes._hashers import POSEIDON2_BN254, as_hasher, checked_digests
-from boojum_gpu.hashes._permutation import RATE, WIDTH
+from boojum_gpu.hashes._device_duplex import DeviceDuplex
+from boojum_gpu.hashes._duplex import BN254Duplex, Duplex, GoldilocksDuplex
+from boojum_gpu.hashes._hashers import DIGEST_WORDS, as_hasher, checked_digests
 from boojum_gpu.hashes._work import BLAKE2S_WORK, MAX_BITS, SEED_WORDS, ProofOfWork
-from cudart_py import StreamLike, upload_scratch
-from cudart_py.checks import any_integer, instance, integer, type_name
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8, u32, u64
+from cudart_py.checks import U64_MAX, any_integer, instance, integer, type_name
+
+_CUT_INDEXES, _THREADS = Kernel("transcript/indexes.cu", "cut_indexes"), 128
 
 
 class Transcript:
@@ -24,67 +28,90 @@ class Transcript:
     >>> transcript = Transcript()
     >>> transcript.absorb([1, 2, 3], ExtensionField(4, 5))
     >>> alpha = transcript.challenge()
+
+    The methods that start with ``queue`` do the same with values on the device. With a transcript
+    from ``on_device`` they do not wait.
     """
 
-    _WIDTH, _RATE = WIDTH, RATE
+    _FIELD, _ON_HOST = "goldilocks", GoldilocksDuplex
 
     def __init__(self, work: ProofOfWork = BLAKE2S_WORK) -> None:
         self._work = instance("work", work, ProofOfWork)
-        self._is_on_device = False
         self._stream: StreamLike = None
-        self._state = [0] * self._WIDTH
-        self._pending: list[int] = []  # the sponge's elements, absorbed since the last permutation
-        self._unread: list[int] = []  # the words of the last permutation that are left to hand out
+        self._sponge: Duplex = self._ON_HOST()
 
     @classmethod
     def on_device(cls, stream: StreamLike = None, work: ProofOfWork = BLAKE2S_WORK) -> Self:
-        """Make a transcript with the same values that permutes on ``stream``, and waits for it.
+        """Make a transcript with the same values that stays on the device.
 
-        A round trip to a GPU costs less than one permutation in Python.
+        Host values come and go on ``stream``. That round trip costs less than one permutation in
+        Python.
         """
         transcript = cls(work)
-        transcript._is_on_device, transcript._stream = True, stream
+        transcript._sponge, transcript._stream = DeviceDuplex(cls._FIELD, stream), stream
         return transcript
 
     def copy(self) -> Self:
         """Return a transcript that goes on from here by itself."""
         return copy.copy(self)
 
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _sponge=self._sponge.copy())
+        return other
+
     def absorb(self, *values: Any) -> None:
         """Add integers, field values, arrays, or nested lists of these, in row-major order.
 
         An extension value counts as c0 and then c1, and a word as its residue modulo p.
         """
-        self._pending = self._pending + _elements(values)  # a new list, as copies share the old
+        self._sponge.absorb(np.array(_elements(values), np.uint64), None)
 
     def absorb_cap(self, cap: Any, hasher: Any) -> None:
         """Add digests of the ``hasher``, each a row of 4 words."""
-        self.absorb(as_hasher(hasher).to_elements(cap))
+        self._sponge.absorb(checked_digests("cap", cap), as_hasher(hasher))
+
+    def queue_absorb(self, values: Vector, stream: StreamLike = None) -> None:
+        """Add a slice of ``BF`` or ``ExtensionField``."""
+        words = plain_slice("values", values, (BF, ExtensionField)).transmute(BF)
+        self._sponge.queue_absorb(words, None, stream)
+
+    def queue_absorb_cap(self, cap: Vector, hasher: Any, stream: StreamLike = None) -> None:
+        """Add digests as ``Commitment.queue_cap`` gives them: 4 words of ``BF`` for each."""
+        if len(words := plain_slice("cap", cap, BF)) % DIGEST_WORDS:
+            raise ValueError(f"cap has {len(words)} words; each digest has {DIGEST_WORDS}")
+        self._sponge.queue_absorb(words, as_hasher(hasher), stream)
 
     def squeeze(self) -> BF:
         """Return the next base element."""
-        if self._pending or not self._unread:
-            # With nothing absorbed, overwriting the rate with itself only permutes.
-            self._permute([*self._pending, 1] if self._pending else self._state[: self._RATE])
-            self._pending = []
-        word, *self._unread = self._unread
-        return BF(word)
+        return BF(*self._sponge.squeeze(1))
 
     def challenge(self) -> ExtensionField:
         """Return the next two elements as an extension value."""
-        return ExtensionField(self.squeeze(), self.squeeze())
+        return ExtensionField(*self._sponge.squeeze(2))
+
+    def queue_challenges(self, count: int, stream: StreamLike = None) -> DeviceSlice:
+        """Return the next ``count`` challenges, as a slice of ``ExtensionField``."""
+        words = self._sponge.queue_squeeze(2 * integer("count", count), stream)
+        return words.transmute(ExtensionField)
 
     def query_indexes(self, count: int, size: int) -> list[int]:
         """Return ``count`` indexes below ``size``, a power of two up to 2^32. They may repeat."""
-        bits = log2_exact("size", size, TWO_ADICITY)
-        usable = 64 - bits  # boojum drops an element's high bits, which are not uniform
-        indexes, buffer, buffered = [], 0, 0
-        for _ in range(integer("count", count)):
-            if buffered < bits:
-                buffer |= (int(self.squeeze()) % 2**usable) << buffered
-                buffered += usable
-            indexes.append(buffer % 2**bits)
-            buffer, buffered = buffer >> bits, buffered - bits
+        bits, words = _index_bits_and_words(count, size)
+        usable, buffer = 64 - bits, 0
+        for word in reversed(self._sponge.squeeze(words)):
+            buffer = buffer << usable | word % 2**usable
+        return [(buffer >> bits * number) % 2**bits for number in range(count)]
+
+    def queue_indexes(self, count: int, size: int, stream: StreamLike = None) -> DeviceSlice:
+        """Return those indexes as a slice of ``u32``."""
+        bits, words = _index_bits_and_words(count, size)
+        drawn, indexes = (
+            self._sponge.queue_squeeze(words, stream),
+            alloc_scratch(u32, count, stream),
+        )
+        if blocks := blocks_for(len(indexes), _THREADS):
+            _CUT_INDEXES().launch_1d(blocks, _THREADS, stream, drawn, bits, indexes, len(indexes))
         return indexes
 
     def grind(self, bits: int, stream: StreamLike = None) -> int:
@@ -95,8 +122,18 @@ class Transcript:
         """
         if not integer("bits", bits, 0, MAX_BITS):
             return 0
-        nonce = self._work.find(self._seed(), bits, self._stream if stream is None else stream)
-        self._absorb_nonce(nonce)
+        stream = self._stream if stream is None else stream
+        return int(self.queue_grind(bits, stream).to_numpy(stream)[0])
+
+    def queue_grind(self, bits: int, stream: StreamLike = None) -> DeviceSlice:
+        """Return that nonce as a slice of one ``u64``."""
+        bits, nonce = integer("bits", bits, 0, MAX_BITS), alloc_scratch(u64, 1, stream)
+        if bits:
+            seed = self._sponge.queue_squeeze(SEED_WORDS, stream).transmute(self._work.seed_type)
+            self._work.search(seed, bits, U64_MAX, nonce, stream)
+            self._sponge.queue_absorb_halves(nonce, stream)
+        else:
+            memory_set_async(nonce.transmute(u8), 0, stream)
         return nonce
 
     def check_work(self, bits: int, nonce: int) -> bool:
@@ -104,61 +141,21 @@ class Transcript:
         nonce = any_integer("nonce", nonce)
         if not integer("bits", bits):
             return nonce == 0
-        is_good = self._work.check(self._seed(), bits, nonce)
-        self._absorb_nonce(nonce % 2**64)
+        is_good = self._work.check(self._sponge.squeeze(SEED_WORDS), bits, nonce)
+        self.absorb(nonce % 2**32, (nonce >> 32) % 2**32)
         return is_good
-
-    def _seed(self) -> list[int]:
-        return [int(self.squeeze()) for _ in range(SEED_WORDS)]
-
-    def _absorb_nonce(self, nonce: int) -> None:
-        self.absorb(nonce % 2**32, nonce >> 32)
-
-    def _permute(self, message: list[int]) -> None:
-        """Overwrite the rate with each block of ``message``, permute, and refill the words."""
-        state = self._state
-        if self._is_on_device:
-            both = upload_scratch(BF, np.array(state + message, np.uint64), self._stream)
-            device_state, device_message = both.split_at(WIDTH)
-            poseidon2.absorb(device_state, device_message, self._stream)
-            state = device_state.to_numpy(self._stream).tolist()
-        else:
-            padded = message + [0] * (-len(message) % RATE)
-            for start in range(0, len(padded), RATE):
-                state = poseidon2.PERMUTATION.one(padded[start : start + RATE] + state[RATE:])
-        self._state, self._unread = state, state[:RATE]
 
 
 class BN254Transcript(Transcript):
-    """rescue_poseidon's ``Poseidon2Transcript``, whose sponge has elements of BN254's scalar field.
+    """The same over the sponge of BN254's scalar field."""
 
-    Three words share an element, whereas a digest over BN254 has one to itself, and so has the 1
-    that ends a message. Each of the rate's two elements gives its three low words as challenges.
+    _FIELD, _ON_HOST = "bn254", BN254Duplex
 
-    It always permutes on the host, as a whole proof needs only a few hundred permutations.
-    """
 
-    _WIDTH, _RATE = _bn254.WIDTH, _bn254.RATE
-    _free_words = 0  # in the last pending element
-
-    def absorb(self, *values: Any) -> None:
-        words, pending = _elements(values), self._pending.copy()
-        free = self._free_words if pending else 0
-        for place, word in enumerate(words[:free], _bn254.ELEMENT_WORDS - free):
-            pending[-1] |= word << 64 * place
-        self._pending = pending + _bn254.pack(words[free:])
-        self._free_words = (free - len(words)) % _bn254.ELEMENT_WORDS
-
-    def absorb_cap(self, cap: Any, hasher: Any) -> None:
-        if as_hasher(hasher) is not POSEIDON2_BN254:
-            super().absorb_cap(cap, hasher)
-        elif digests := _bn254.from_digests(checked_digests("cap", cap)):
-            self._pending, self._free_words = self._pending + digests, 0
-
-    def _permute(self, message: list[int]) -> None:
-        self._state = _bn254.absorb(self._state, message)
-        words = _bn254.to_digests(self._state[: self._RATE])[:, : _bn254.ELEMENT_WORDS]
-        self._unread = [word % P for word in words.ravel().tolist()]
+def _index_bits_and_words(count: int, size: int) -> tuple[int, int]:
+    """boojum drops as many high bits of a word as an index has, since they are not uniform."""
+    bits = log2_exact("size", size, TWO_ADICITY)
+    return bits, blocks_for(integer("count", count) * bits, 64 - bits)
 
 
 def _elements(value: Any) -> list[int]:

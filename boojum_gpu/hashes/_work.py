@@ -44,7 +44,7 @@ class ProofOfWork:
         digest: Callable[[Sequence[int], int], int],
     ) -> None:
         self._kernel = Kernel(f"proof_of_work/{hash_name}.cu", f"search_{hash_name}")
-        self.name, self._seed_type, self._digest = name, seed_type, digest
+        self.name, self.seed_type, self._digest = name, seed_type, digest
 
     def __repr__(self) -> str:
         return self.name
@@ -61,7 +61,7 @@ class ProofOfWork:
 
     def find(self, seed: Any, bits: int, stream: StreamLike = None) -> int:
         """Search on the device for the smallest good nonce, and wait for it."""
-        on_device = upload_scratch(BF, _seed(seed), stream).transmute(self._seed_type)
+        on_device = upload_scratch(BF, _seed(seed), stream).transmute(self.seed_type)
         result = alloc_scratch(u64, 1, stream)
         self.search(on_device, bits, U64_MAX, result, stream)
         return int(result.to_numpy(stream)[0])
@@ -79,7 +79,7 @@ class ProofOfWork:
         ``seed`` is 32 ``u8`` for Blake2s, and 4 ``BF`` for Poseidon2. The ``u64`` variable
         ``result`` gets the nonce, or 2^64 - 1 if there is none.
         """
-        given = vector("seed", seed, self._seed_type)
+        given = vector("seed", seed, self.seed_type)
         require_length("seed", given, 8 * SEED_WORDS // given.dtype.itemsize, "for 32 bytes")
         bits = integer("bits_count", bits_count, 0, MAX_BITS)
         limit = integer("max_nonce", max_nonce, 0, U64_MAX)

@@ -6,10 +6,18 @@ ones, or a view. ``LazyLde`` computes an extension in parts, for when memory is 
 """
 
 from boojum_gpu.poly._domain import Domain, Order
-from boojum_gpu.poly._evaluate import evaluate
+from boojum_gpu.poly._evaluate import evaluate, queue_evaluate
 from boojum_gpu.poly._lazy import LazyLde
 from boojum_gpu.poly._polynomials import Coefficients, Evaluations
 from cudart_py.library import name_publicly
 
-__all__ = ["Coefficients", "Domain", "Evaluations", "LazyLde", "Order", "evaluate"]
+__all__ = [
+    "Coefficients",
+    "Domain",
+    "Evaluations",
+    "LazyLde",
+    "Order",
+    "evaluate",
+    "queue_evaluate",
+]
 name_publicly(__name__)

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 from boojum_gpu._bits import log2, power_of_two
 from boojum_gpu._device.operands import Matrix, MatrixChunk
+from boojum_gpu._device.scalars import Scalar
 from boojum_gpu._primitives import elementwise, evaluation, ntt
 from boojum_gpu._primitives.powers import Exponents, write_powers
 from boojum_gpu.expr import OnDomain, RowOrder
-from boojum_gpu.fields import BF, GENERATOR, VEF, ExtensionField
+from boojum_gpu.fields import BF, GENERATOR, VEF
 from boojum_gpu.poly._domain import Domain, Order
 from boojum_gpu.poly._evaluate import Evaluable
 from boojum_gpu.poly._lde import Lde
@@ -167,7 +168,7 @@ class Evaluations(Columns, Evaluable, OnDomain):
         source = self._settling()
         yield source, source._placement()
 
-    def _weights(self, point: BF | ExtensionField, stream: StreamLike) -> DeviceSlice:
+    def _weights(self, point: Scalar, stream: StreamLike) -> DeviceSlice:
         weights = alloc_scratch(BF if isinstance(point, BF) else VEF, self.domain.size, stream)
         is_reversed = self.order is not Order.NATURAL
         evaluation.lagrange_weights(point, int(self.domain.shift), weights, is_reversed, stream)
@@ -242,7 +243,7 @@ class Coefficients(Columns, Evaluable):
     def _for_evaluating(self, stream: StreamLike) -> Iterator[tuple[Any, Any]]:
         yield self, (self.size, self.order)
 
-    def _weights(self, point: BF | ExtensionField, stream: StreamLike) -> DeviceSlice:
+    def _weights(self, point: Scalar, stream: StreamLike) -> DeviceSlice:
         weights = alloc_scratch(BF if isinstance(point, BF) else VEF, self.size, stream)
         exponents = Exponents(0, log2(self.size), self.order is Order.BIT_REVERSED)
         write_powers(point, exponents, weights, stream)

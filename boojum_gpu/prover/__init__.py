@@ -22,6 +22,7 @@ from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.geometry import Geometry
 from boojum_gpu.prover._protocol.key import GateDescription, VerificationKey
 from boojum_gpu.prover._protocol.proof import DegreeProof, DegreeQuery, Proof, ProofConfig, Query
+from boojum_gpu.prover._stages.pending import PendingProof
 from boojum_gpu.prover._stages.plan import Plan, parse_size, plans
 from boojum_gpu.prover._stages.setup import Setup, prove, setup
 from boojum_gpu.prover._stages.storage import Storage
@@ -39,6 +40,7 @@ __all__ = [
     "GateDescription",
     "GateSet",
     "Geometry",
+    "PendingProof",
     "Plan",
     "Proof",
     "ProofConfig",

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from boojum_gpu.commitment import DIGEST_WORDS
-from boojum_gpu.fields import ExtensionField, Words
+from boojum_gpu.fields import ExtensionField
 from boojum_gpu.fri import (
     MAX_SECURITY_LEVEL,
     Committed,
@@ -17,13 +17,19 @@ from boojum_gpu.fri import (
     verify_low_degree,
 )
 from boojum_gpu.hashes import GOLDILOCKS, Hasher, Suite, Transcript
+from boojum_gpu.poly import Domain
 from boojum_gpu.prover._causes import with_other_causes
-from boojum_gpu.prover._protocol.constraints import Challenges, check_at_z
+from boojum_gpu.prover._protocol.constraints import Challenges, mismatches_at_z, require_none
 from boojum_gpu.prover._protocol.files import JsonFile
 from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.key import VerificationKey, key_digest
-from boojum_gpu.prover._protocol.layout import Layout
-from boojum_gpu.prover._protocol.openings import all_claims, degree_test
+from boojum_gpu.prover._protocol.layout import Layout, extension_values
+from boojum_gpu.prover._protocol.openings import (
+    DEGREE_PROOF_TAG,
+    all_claims,
+    degree_test,
+    public_order,
+)
 from boojum_gpu.prover._protocol.proof import (
     CAPS,
     Proof,
@@ -71,11 +77,13 @@ def verify(
 
 
 def _run_checks(proof: Proof, layout: Layout, suite: Suite, config: FriConfig) -> None:
-    transcript, challenges, alpha, z = _replay(proof, layout, suite)
-    check_at_z(layout, _values(proof), challenges, alpha, z)
+    (transcript, challenges), values = _replay(proof, layout, suite), _values(proof)
+    require_none(*mismatches_at_z(layout, challenges + values))
+    z = challenges[-1]
     _check_openings(proof, layout, config, transcript, z)
     if proof.degree_proof is not None:
-        test = degree_test(layout, transcript, z, proof.values_at_z)
+        transcript.absorb(DEGREE_PROOF_TAG)
+        test = degree_test(layout, z, values, transcript.challenge())
         stage_2, run = _oracles(proof, layout)["stage_2"], second_run(proof.degree_proof)
         try:
             verify_low_degree(config, transcript, layout.rows, [stage_2], run, *test)
@@ -84,10 +92,8 @@ def _run_checks(proof: Proof, layout: Layout, suite: Suite, config: FriConfig) -
             raise VerificationError(check, f"in the degree proof, {error.detail}") from None
 
 
-def _replay(
-    proof: Proof, layout: Layout, suite: Suite
-) -> tuple[Transcript, Challenges, ExtensionField, ExtensionField]:
-    """Follow the prover up to z. Return the transcript, stage 2's challenges, α and z."""
+def _replay(proof: Proof, layout: Layout, suite: Suite) -> tuple[Transcript, list[ExtensionField]]:
+    """Follow the prover up to z. Return the transcript, and stage 2's challenges with α and z."""
     transcript, hasher = suite.transcript(), suite.hasher
     _require_sizes(proof, layout, hasher)
     if proof.binds_key:
@@ -95,23 +101,26 @@ def _replay(
     transcript.absorb_cap(layout.vk.setup_merkle_tree_cap, hasher)
     transcript.absorb(proof.public_inputs)
     transcript.absorb_cap(proof.witness_oracle_cap, hasher)
-    challenges = Challenges.draw(transcript, layout)
+    challenges = [transcript.challenge() for _ in range(Challenges.number(layout))]
     transcript.absorb_cap(proof.stage_2_oracle_cap, hasher)
     alpha = transcript.challenge()
     transcript.absorb_cap(proof.quotient_oracle_cap, hasher)
-    return transcript, challenges, alpha, transcript.challenge()
+    return transcript, [*challenges, alpha, transcript.challenge()]
 
 
 def _check_openings(
     proof: Proof, layout: Layout, config: FriConfig, transcript: Transcript, z: ExtensionField
 ) -> None:
     oracles, run = [*_oracles(proof, layout).values()], OpeningProof([], first_run(proof))
-    claims = all_claims(layout, z, _values(proof), proof.public_inputs)
+    points = z, z * Domain(layout.rows).generator, 0
+    public = proof.public_inputs[public_order(layout)].tolist()
+    claims = all_claims(layout, points, _values(proof), public)
     verify_claims(config, transcript, layout.rows, oracles, claims, run)
 
 
-def _values(proof: Proof) -> tuple[Words, Words, Words]:
-    return proof.values_at_z, proof.values_at_z_omega, proof.values_at_0
+def _values(proof: Proof) -> list[ExtensionField]:
+    parts = proof.values_at_z, proof.values_at_z_omega, proof.values_at_0
+    return [value for pairs in parts for value in extension_values(pairs)]
 
 
 def _oracles(proof: Proof, layout: Layout) -> dict[str, Committed]:
@@ -129,7 +138,7 @@ def _first_query_holds(proof: Proof, layout: Layout, suite: Suite) -> bool:
     config = replace(fri_config(proof.proof_config, suite), num_queries=1)
     first = replace(proof, queries_per_fri_repetition=proof.queries_per_fri_repetition[:1])
     try:
-        transcript, *_, z = _replay(first, layout, suite)
+        transcript, (*_, z) = _replay(first, layout, suite)
         _check_openings(first, layout, config, transcript, z)
     except VerificationError:
         return False

@@ -1,4 +1,4 @@
-// Builds a trace and its copy permutation from variable indexes. Each element has a thread.
+// Builds a trace and its copy permutation from variable indexes.
 #include "field/goldilocks.cuh"
 
 // An index with this bit stands for no variable.
@@ -9,10 +9,27 @@ __global__ void pack_variable_indexes(u64 count, const u64* src, u32* dst) {
   if (i < count) dst[i] = (low(src[i]) & ~PLACEHOLDER) | (high(src[i]) & PLACEHOLDER);
 }
 
-__global__ void select_values(u64 count, const u32* indexes, const u64* src, u64 src_length,
+constexpr int SELECT_COLUMNS = 4;  // of each thread
+
+// A circuit makes its variables row by row. So neighbouring warps take the same 32 rows, and find
+// the values of their columns in the cache.
+__global__ void select_values(u64 rows, u32 columns, In<u32> indexes, In<u64> src, u64 src_length,
                               u64* dst) {
-  const u64 i = thread_number();
-  if (i < count) dst[i] = indexes[i] < min(src_length, (u64)PLACEHOLDER) ? src[indexes[i]] : 0;
+  const u32 groups = (columns + SELECT_COLUMNS - 1) / SELECT_COLUMNS;
+  const u64 warp = thread_number() / 32, row = warp / groups * 32 + threadIdx.x % 32;
+  const u32 first = warp % groups * SELECT_COLUMNS;
+  if (row >= rows) return;
+  u32 wanted[SELECT_COLUMNS];
+  u64 values[SELECT_COLUMNS];
+  UNROLL for (u32 c = 0; c < SELECT_COLUMNS; c++) {
+    wanted[c] = first + c < columns ? indexes[(first + c) * rows + row] : PLACEHOLDER;
+  }
+  UNROLL for (u32 c = 0; c < SELECT_COLUMNS; c++) {
+    values[c] = wanted[c] < min(src_length, (u64)PLACEHOLDER) ? src[wanted[c]] : 0;
+  }
+  UNROLL for (u32 c = 0; c < SELECT_COLUMNS; c++) {
+    if (first + c < columns) dst[(first + c) * rows + row] = values[c];
+  }
 }
 
 __global__ void unpack_bits(u64 count, const u32* packed, u64* result) {

@@ -21,9 +21,10 @@ struct Placement {
     u64 first, step;
   } kinds[3];
   u64 selector_mask, selector_count, repetitions, first_weight;
+  u64 target;  // the column of the quotients that it is added to, from its challenge's on
 };
 
-constexpr int PLACEMENT_WORDS = 10;
+constexpr int PLACEMENT_WORDS = 11;
 static_assert(sizeof(Placement) == 8 * PLACEMENT_WORDS);
 
 constexpr int MAX_GATES = 12;  // in one launch
@@ -58,11 +59,20 @@ template <int PARTS_, class... Terms>
 struct List {
   static constexpr int PARTS = PARTS_;
 
-  DEVICE_FN static EF share(const Placement* place, u32 part, const Columns<const BF> (&inputs)[3],
-                            u64 row, const EF* weights) {
+  // Calls add(target, share) once for each run of gates with the same target.
+  template <class Add>
+  DEVICE_FN static void share(const Placement* place, u32 part,
+                              const Columns<const BF> (&inputs)[3], u64 row, const EF* weights,
+                              Add add) {
+    const Placement* last = place + sizeof...(Terms) - 1;
     EF total = {};
-    ((total = total + share_of_gate<PARTS, Terms>(*place++, part, inputs, row, weights)), ...);
-    return total;
+    auto take = [&](EF share) {
+      total = total + share;
+      if (place == last || place[1].target != place->target)
+        add(place->target, total), total = EF{};
+      place++;
+    };
+    (take(share_of_gate<PARTS, Terms>(*place, part, inputs, row, weights)), ...);
   }
 };
 
@@ -84,14 +94,21 @@ __global__ void __launch_bounds__(ROW_THREADS, 4)
       {variables, stride}, {witnesses, stride}, {constants, stride}};
   weights += m * weights_stride;
 
-  EF total = row < rows ? Gates::share(places.of, part, inputs, row, weights) : EF{};
-  if constexpr (PARTS > 1) {
-    __shared__ EF shares[ROW_THREADS];
-    shares[threadIdx.x] = total;
-    __syncthreads();
-    if (part) return;
-    UNROLL for (u32 p = 1; p < PARTS; p++) total = total + shares[p * ROWS + threadIdx.x];
-  }
-  if (row < rows)
-    add_to(columns(quotients, quotients_stride).from(m).start, quotients_stride, row, total);
+  // Two halves take turns, so one barrier for each target is enough.
+  __shared__ EF shares[2][PARTS > 1 ? ROW_THREADS : 1];
+  u32 turn = 0;
+  auto add = [&](u64 target, EF total) {
+    if constexpr (PARTS > 1) {
+      EF* half = shares[turn % 2];
+      half[threadIdx.x] = total;
+      __syncthreads();
+      if (part != turn++ % PARTS) return;
+      total = half[threadIdx.x % ROWS];
+      UNROLL for (u32 p = 1; p < PARTS; p++) total = total + half[p * ROWS + threadIdx.x % ROWS];
+    }
+    if (row < rows)
+      add_to(columns(quotients, quotients_stride).from(m + target).start, quotients_stride, row,
+             total);
+  };
+  Gates::share(places.of, part, inputs, min(row, rows - 1), weights, add);
 }

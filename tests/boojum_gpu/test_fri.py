@@ -22,6 +22,7 @@ from boojum_gpu.fri import (
 )
 from boojum_gpu.hashes import POSEIDON, POSEIDON2, POSEIDON2_BN254, Transcript
 from boojum_gpu.poly import Coefficients, Evaluations, Order
+from cudart_py import upload_scratch
 from tests.boojum_gpu.expr.columns import random_matrix
 from tests.boojum_gpu.test_poly import as_ext, at
 from tests.reference import P
@@ -91,8 +92,8 @@ def test_a_false_value_fails_though_all_else_is_honest(opened):
 
 def test_honest_trees_over_wrong_codewords(opened):
     class FoldsWrongly(Transcript):
-        def challenge(self):
-            return super().challenge() + 1
+        def queue_challenges(self, count, stream=None):
+            return upload_scratch(ExtensionField, [self.challenge() + 1], stream)
 
     commitment = opened[0]
 

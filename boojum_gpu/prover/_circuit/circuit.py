@@ -195,26 +195,31 @@ class Circuit:
         }
 
     def _set_witness(self, values: Any, multiplicities: Any) -> None:
-        words, counts = self._fitted(Witness(field_elements("values", values), multiplicities))
-        self._set(values=words, multiplicities=counts.copy())
+        witness = Witness(field_elements("values", values), multiplicities).on_host()
+        self._require_fit(witness)
+        _require_equal_copies(witness.values, self.copies)
+        counts = witness.multiplicities
+        if counts is None and self.geometry.num_lookups:
+            lookups = Lookups(self.geometry, self.variables, self.constants, self.tables)
+            counts = exact("multiplicities", lookups.tally(witness.values)[0], np.uint32)
+        elif counts is None:
+            counts = np.zeros(self.tables.shape[1], np.uint32)
+        self._set(values=witness.values, multiplicities=counts.copy())
 
-    def _fitted(self, witness: Witness) -> tuple[Words, Indexes]:
-        """Check that the witness has this circuit's shape, and return its values and counts."""
-        values, counts, entries = witness.values, witness.multiplicities, self.tables.shape[1]
+    def _require_fit(self, witness: Witness) -> None:
+        """Check that the witness has this circuit's shape, without reading its values."""
         if witness.public_inputs_locations not in (None, self.public_inputs):
             raise ValueError(
                 "the witness is of another circuit: its public inputs lie at"
                 f" {witness.public_inputs_locations!s:.200}, not at {self.public_inputs!s:.200}"
             )
-        _check_values(values.shape, self._min_values)
-        _require_equal_copies(values, self.copies)
-        if counts is None and self.geometry.num_lookups:
-            lookups = Lookups(self.geometry, self.variables, self.constants, self.tables)
-            counts = exact("multiplicities", lookups.tally(values)[0], np.uint32)
-        elif counts is None:
-            counts = np.zeros(entries, np.uint32)
-        _check_multiplicities(counts.shape, entries)
-        return values, counts
+        _check_values(_shape(witness.values), self._min_values)
+        if witness.multiplicities is not None:
+            _check_multiplicities(_shape(witness.multiplicities), self.tables.shape[1])
+
+
+def _shape(array: Any) -> tuple[int, ...]:
+    return array.shape if isinstance(array, np.ndarray) else (len(array),)
 
 
 def _check_values(shape: tuple[int, ...], min_count: int) -> None:

@@ -6,7 +6,12 @@ quotient degree, and cell (j, x) has the label k_j x. Over chunk s::
     num_s = Π (v_j + β k_j x + γ)        den_s = Π (v_j + β σ_j + γ)
 
 Stage 2 has the products P_0(1) = 1 and P_(s+1) = P_s num_s / den_s, where the one after the last is
-P_0 in the next row. That closes at P_0(1) only if the cells of each variable agree.
+P_0 in the next row. That closes at P_0(1) only if the cells of each variable agree. The code
+divides each factor by β, so that num and den share their one product by an extension value. β is 0
+with probability 2^-128.
+
+The quotient is q = C / (x^n - 1). C is the sum of all terms, each times the next power of α: the
+lookups', the gates', one that says P_0(1) = 1, and the copy constraints'.
 
 The lookups are LogUp. An entry e, with its table's id last, stands for β + Σ γ^j e_j. With a_r that
 of a row's lookup r, b that of the tables' row and m its multiplicity, stage 2 has::
@@ -19,32 +24,39 @@ Their sums over all rows agree only if every lookup is in its table.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import count, islice
 from typing import Any, NamedTuple, TypeAlias
 
-from boojum_gpu.expr import Fused, Rotations, fuse, weighted_sum
-from boojum_gpu.fields import ExtensionField, P, Words, horner
+from boojum_gpu.expr import Fused, Rotations, fuse, powers, weighted_sum
+from boojum_gpu.fields import P
 from boojum_gpu.fri import VerificationError
-from boojum_gpu.hashes import Transcript
-from boojum_gpu.prover._protocol.layout import Layout, extension_values, split
+from boojum_gpu.prover._protocol.layout import Layout, split
 
 Columns: TypeAlias = Mapping[str, Any]  # by group, as in Layout.columns
 _LOOKUP_GROUPS = "lookup_a", "lookup_b", "tables", "multiplicities"
 
 
 class Challenges(NamedTuple):
-    """The challenges of stage 2. The last two are 0 in a circuit without lookups."""
+    """The challenges of stage 2, as values, as expressions or as variables on the device."""
 
     beta: Any
-    gamma: Any
-    lookup_beta: Any = ExtensionField.ZERO
-    lookup_gamma: Any = ExtensionField.ZERO
+    of_copies: tuple[Any, Any]  # 1 / β and γ / β
+    of_lookups: tuple[Any, ...]  # their own β and γ, if the circuit has lookups
+
+    @staticmethod
+    def number(layout: Layout) -> int:
+        """Count those that the transcript gives."""
+        return 4 if layout.lookups else 2
 
     @classmethod
-    def draw(cls, transcript: Transcript, layout: Layout) -> Challenges:
-        return cls(*(transcript.challenge() for _ in range(4 if layout.lookups else 2)))
+    def of(cls, beta: Any, gamma: Any, *of_lookups: Any, **launch: Any) -> Challenges:
+        return cls(beta, _over_beta(beta, gamma, **launch), of_lookups)
+
+
+_over_beta = fuse(lambda beta, gamma: (1 / beta, gamma / beta))
 
 
 @lru_cache(maxsize=16)
@@ -59,11 +71,16 @@ def column_shifts(rows: int, columns: int) -> tuple[int, ...]:
 
 
 def copy_factors(
-    variables: Any, sigmas: Any, shifts: Sequence[Any], x: Any, beta: Any, gamma: Any
+    variables: Any, sigmas: Any, shifts: Sequence[Any], x: Any, scale: Any, offset: Any
 ) -> tuple[Any, Any]:
-    """Return num and den of one chunk."""
-    numerator = math.prod(v + beta * k * x + gamma for v, k in zip(variables, shifts, strict=True))
-    return numerator, math.prod(variables + beta * sigmas + gamma)
+    """Return num and den of one chunk, with each factor over β. The last two are ``of_copies``."""
+    shared = variables * scale + offset
+    return math.prod(shared + x * shifts), math.prod(shared + sigmas)
+
+
+def selector(path: Sequence[int], constants: Any) -> Any:
+    """Return what is 1 in the rows of the gate with that path, and 0 in the others."""
+    return math.prod(c if bit else 1 - c for bit, c in zip(path, constants, strict=False))
 
 
 def lookup_denominators(
@@ -77,42 +94,58 @@ def lookup_denominators(
     return [*lookups, beta + weighted_sum(gamma, tables)]
 
 
-def quotient_at(
+# The next two run on a coset's columns or on values. ``total`` is the sum so far, ``vanishing`` is
+# x^n - 1, and ``weights`` has the powers of α. ``row["first product"]`` is P_0, which is also read
+# in the next row. ``launch`` goes to each fused call.
+
+
+def add_lookups_and_start(
     layout: Layout,
+    total: Any,
+    row: Columns,
+    x: Any,
+    vanishing: Any,
+    challenges: Challenges,
+    weights: Any,
+    **launch: Any,
+) -> Any:
+    """Add the lookups' terms and that of P_0(1) = 1. Their degree is below 2 n."""
+    lookups = row["variables"][layout.first_lookup : layout.first_boolean]
+    columns = {group: row[group] for group in _LOOKUP_GROUPS if layout.lookups}
+    columns |= {"variables": lookups, "table id": row["constants"][-1]} if layout.lookups else {}
+    start = row["products"][0], x, vanishing, weights[layout.start_term]
+    own = challenges.of_lookups, weights[: layout.lookup_terms]
+    return _lookups_and_start(total, columns, *own, *start, **launch)
+
+
+def add_copy_terms(
+    layout: Layout,
+    total: Any,
     row: Columns,
     sigmas: Iterable[Any],
     x: Any,
     vanishing: Any,
-    gates: Any,
     challenges: Challenges,
-    alpha: Any,
+    weights: Any,
     **launch: Any,
 ) -> Any:
-    """Compute q = C / (x^n - 1), on a coset's columns or on values.
+    """Add the copy constraints' terms, which come last, and divide to get q.
 
-    C is the sum of all terms, each times the next power of α: the lookups', the gates', one that
-    says P_0(1) = 1, and the copy constraints'. ``gates`` is the gates' part of that sum, and
-    ``vanishing`` is x^n - 1. ``sigmas`` yields those columns in groups of whole chunks, so that
-    they need not exist all at once. ``row["first product"]`` is P_0, which is also read in the next
-    row. ``launch`` goes to each fused call.
+    ``sigmas`` yields those columns in groups of whole chunks, so that they need not exist all at
+    once.
     """
-    chunk, products = layout.vk.quotient_degree, row["products"]
-    shifts = column_shifts(layout.rows, layout.columns["variables"])
-    power = layout.lookup_terms + sum(g.repetitions * g.gate.terms for g in layout.gates)
-    lookups = row["variables"][layout.first_lookup : layout.first_boolean]
-    columns = {group: row[group] for group in _LOOKUP_GROUPS if layout.lookups}
-    columns |= {"variables": lookups, "table id": row["constants"][-1]} if layout.lookups else {}
-    start = row["first product"], x, vanishing, alpha**power
-    total = _lookups_and_start(gates, columns, *challenges[2:], alpha, *start, **launch)
-    first = 0
+    chunk, products, first = layout.vk.quotient_degree, row["products"], 0
+    shifts, weights = (
+        column_shifts(layout.rows, len(row["variables"])),
+        weights[layout.start_term :],
+    )
     for group in sigmas:
         part = slice(first, first + len(group))
-        s, is_last = first // chunk, part.stop == len(shifts)
-        ends = products[s : len(products) if is_last else part.stop // chunk + 1]
-        factors = row["variables"][part], group, shifts[part], x, *challenges[:2]
-        weights = alpha, alpha ** (power + 1 + s), vanishing
-        function = _copy_terms(chunk, is_last)
-        total = function(total, ends, row["first product"], weights, *factors, **launch)
+        s, end, is_last = first // chunk, -(-part.stop // chunk), part.stop == len(shifts)
+        ends = products[s : end + (not is_last)], row["first product"]
+        scalars = weights[1 + s : 1 + end], challenges.beta, vanishing
+        factors = row["variables"][part], group, shifts[part], x, *challenges.of_copies
+        total = _copy_terms(chunk, is_last)(total, *ends, scalars, *factors, **launch)
         first = part.stop
         del group, factors  # so that the next group can take their memory
     return total
@@ -122,15 +155,14 @@ def quotient_at(
 def _lookups_and_start(
     total: Any,
     row: Columns,
-    beta: Any,
-    gamma: Any,
-    alpha: Any,
+    challenges: Any,
+    weights: Any,
     product: Any,
     x: Any,
     vanishing: Any,
     weight: Any,
 ) -> Any:
-    total += weighted_sum(alpha, _lookup_terms(row, beta, gamma))
+    total += sum(map(operator.mul, weights, _lookup_terms(row, *challenges))) if row else 0
     return total + weight * ((product - 1) * (vanishing / (x - 1)))
 
 
@@ -138,25 +170,26 @@ def _lookups_and_start(
 def _copy_terms(chunk: int, is_last: bool) -> Fused:
     """The last group of columns closes the product in the next row, and divides the whole sum."""
 
-    def terms(total: Any, products: Any, first: Any, weights: Any, *factors: Any) -> Any:
-        alpha, weight, vanishing = weights
+    def terms(total: Any, products: Any, first: Any, scalars: Any, *factors: Any) -> Any:
+        weights, beta, vanishing = scalars
         products = [*products, first.rotate(1)] if is_last else products
-        for s in range(len(products) - 1):
-            part = slice(s * chunk, (s + 1) * chunk)
-            num, den = copy_factors(*(columns[part] for columns in factors[:3]), *factors[3:])
-            total += weight * (products[s + 1] * den - products[s] * num)
-            weight *= alpha
+        by_length: dict[int, Any] = {}
+        for s, weight in enumerate(weights):
+            columns = [whole[s * chunk : (s + 1) * chunk] for whole in factors[:3]]
+            num, den = copy_factors(*columns, *factors[3:])
+            term = weight * (products[s + 1] * den - products[s] * num)
+            by_length[len(columns[0])] = by_length.get(len(columns[0]), 0) + term
+        total += sum(beta**length * part for length, part in by_length.items())
         return total / vanishing if is_last else total
 
     return fuse(terms)
 
 
 def _lookup_terms(row: Columns, beta: Any, gamma: Any) -> Iterator[Any]:
-    if row:
-        entries = row["variables"], row["table id"], row["tables"]
-        *lookups, table = lookup_denominators(*entries, beta, gamma)
-        yield from row["lookup_a"] * lookups - 1
-        yield row["lookup_b"][0] * table - row["multiplicities"][0]
+    entries = row["variables"], row["table id"], row["tables"]
+    *lookups, table = lookup_denominators(*entries, beta, gamma)
+    yield from row["lookup_a"] * lookups - 1
+    yield row["lookup_b"][0] * table - row["multiplicities"][0]
 
 
 def lookup_sum(values: Sequence[Any]) -> Any:
@@ -165,27 +198,34 @@ def lookup_sum(values: Sequence[Any]) -> Any:
     return sum(lookups) - table
 
 
-def check_at_z(
-    layout: Layout,
-    values: tuple[Words, Words, Words],
-    challenges: Challenges,
-    alpha: ExtensionField,
-    z: ExtensionField,
-) -> None:
-    """Check the constraints on the values that a proof claims at z, at ωz and at 0."""
-    at_z, at_z_omega, at_0 = map(extension_values, values)
-    # The sum over the rows is n times the value at 0, given the degree proof.
-    if at_0 and lookup_sum(at_0):
-        raise VerificationError("lookup sums", "the lookups do not add up to the tables' side")
-    row, vanishing = split(at_z, layout.columns), z**layout.rows - 1
-    gates, weight = ExtensionField.ZERO, alpha**layout.lookup_terms
+def known_at_z(layout: Layout) -> dict[str, int]:
+    """Count stage 2's challenges, α and z, and the values that a proof has at z, ωz and 0."""
+    challenges = {"drawn": Challenges.number(layout), "α, z": 2}
+    return {**challenges, **layout.columns, "next": 1, "at 0": layout.lookup_terms}
+
+
+def mismatches_at_z(layout: Layout, known: Sequence[Any]) -> list[Any]:
+    """Return what must be 0: the lookups' sum, and the constraints less the quotient."""
+    row = split(known, known_at_z(layout))
+    (alpha, z), at_0 = row["α, z"], row["at 0"]
+    weights, vanishing = [*islice(powers(alpha), layout.terms)], z**layout.rows - 1
+    total: Any = 0
     for gate in layout.gates:
-        bits = zip(gate.path, row["constants"], strict=False)
-        selector = math.prod(column if bit else 1 - column for bit, column in bits)
-        terms = [term for repetition in gate.terms(row) for term in repetition]
-        gates += weight * selector * horner(terms, alpha)
-        weight *= alpha ** len(terms)
-    row["first product"] = Rotations({0: row["products"][0], 1: at_z_omega[0]})
-    expected = quotient_at(layout, row, [row["sigmas"]], z, vanishing, gates, challenges, alpha)
-    if expected != horner(row["quotient"], vanishing + 1):
+        terms = (term for repetition in gate.terms(row) for term in repetition)
+        own = sum(map(operator.mul, terms, weights[gate.first_term :]))
+        total += selector(gate.path, row["constants"]) * own
+    row["first product"] = Rotations({0: row["products"][0], 1: row["next"][0]})
+    rest = z, vanishing, Challenges.of(*row["drawn"]), weights
+    total = add_lookups_and_start(layout, total, row, *rest)
+    quotient = add_copy_terms(layout, total, row, [row["sigmas"]], *rest)
+    claimed = sum(map(operator.mul, row["quotient"], powers(vanishing + 1)))
+    # The sum over the rows is n times the value at 0, given the degree proof.
+    return [lookup_sum(at_0) if at_0 else 0, quotient - claimed]
+
+
+def require_none(of_lookups: Any, of_constraints: Any) -> None:
+    """Raise ``VerificationError`` for the first of those mismatches."""
+    if of_lookups:
+        raise VerificationError("lookup sums", "the lookups do not add up to the tables' side")
+    if of_constraints:
         raise VerificationError("constraints", "at z they are not the quotient times z^n - 1")

@@ -32,6 +32,7 @@ class PlacedGate(NamedTuple):
     path: selectors.Path
     first_variable: int
     constant_step: int
+    first_term: int = 0  # the power of α that its terms start with
 
     def terms(self, row: Mapping[str, Any]) -> Iterator[list[Any]]:
         """Yield each repetition's terms, without the selector, from a value for each column."""
@@ -86,12 +87,14 @@ class Layout:
             columns = range(sum(counts.values()))
             self.places |= {group: (number, part) for group, part in split(columns, counts).items()}
             self.oracles[oracle] = len(columns), oracle in _OVER_THE_EXTENSION
-        # The lookups take the first powers of α, and the gates that have terms the next ones.
-        self.lookup_terms = self.lookups + has_lookups
-        self.gates = [
-            *self._boolean_columns(gates, self.first_boolean),
-            *self._general_gates(gates, constants),
-        ]
+        # The powers of α go to the lookups, the gates with terms, P_0(1) = 1, and the products.
+        self.lookup_terms = self.start_term = self.lookups + has_lookups
+        self.gates: list[PlacedGate] = []
+        booleans = self._boolean_columns(gates, self.first_boolean)
+        for placed in *booleans, *self._general_gates(gates, constants):
+            self.gates.append(placed._replace(first_term=self.start_term))
+            self.start_term += placed.repetitions * placed.gate.terms
+        self.terms = self.start_term + 1 + self.columns["products"]
 
     def _boolean_columns(self, gates: GateSet, first: int) -> Iterator[PlacedGate]:
         if gates.boolean_columns:

@@ -28,6 +28,7 @@ class FixedArrays(NamedTuple):
     witnesses: Indexes
     constants: Words
     tables: Words
+    copies: Indexes
     value_count: int
 
 
@@ -48,6 +49,9 @@ class DeviceSetup:
         for kind, cells in ("variables", arrays.variables), ("witnesses", arrays.witnesses):
             flat, stays = cells.ravel(), "cells" in storage.on_host
             self._cells[kind] = flat if stays else upload_scratch(u32, flat, stream)
+        self.copies = upload_scratch(u32, arrays.copies.ravel(), stream)
+        public = layout.vk.public_inputs_locations
+        self.public_cells = np.array([arrays.variables[place] for place in public], np.uint32)
         rows = Evaluations(self._columns(arrays, stream))
         self.polynomials = LazyLde(rows, stream, overwrite=not storage.setup_rows)
         del rows
@@ -60,9 +64,14 @@ class DeviceSetup:
         if "setup" in storage.on_host:
             self.polynomials.offload(stream)
 
-    def cells(self, kind: str, stream: StreamLike) -> Iterator[DeviceSlice]:
-        """Yield the indexes of the "variables" or the "witnesses", a few columns at a time."""
+    def cells(self, kind: str, stream: StreamLike, whole: bool = False) -> Iterator[DeviceSlice]:
+        """Yield the indexes of the "variables" or the "witnesses", a few columns at a time.
+
+        With ``whole``, those that are on the device come at once.
+        """
         cells, step = self._cells[kind], max(tuning.current().cells_per_group, self.layout.rows)
+        if whole and isinstance(cells, DeviceSlice):
+            step += len(cells)
         for start in range(0, len(cells), step):
             group = cells[start : min(start + step, len(cells))]
             yield group if isinstance(group, DeviceSlice) else upload_scratch(u32, group, stream)

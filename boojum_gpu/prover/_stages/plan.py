@@ -11,18 +11,21 @@ from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from boojum_gpu._device import tuning
 from boojum_gpu.commitment import DIGEST_WORDS
+from boojum_gpu.fields import BF
 from boojum_gpu.prover._protocol.key import VerificationKey
 from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._protocol.proof import ProofConfig
 from boojum_gpu.prover._stages.fixed import DeviceSetup, FixedArrays
-from boojum_gpu.prover._stages.prove import Inputs, run_rounds
+from boojum_gpu.prover._stages.prove import INPUTS_READ, queue_rounds
 from boojum_gpu.prover._stages.storage import Storage, candidates
-from cudart_py import CudaError, CudaErrorCode, Module
+from boojum_gpu.prover._stages.witness import trace_columns, write_multiplicities
+from cudart_py import CudaError, CudaErrorCode, Module, alloc_scratch, u32
 from cudart_py.checks import instance, integer
 from cudart_py.dry_run import dry_run
 
@@ -57,6 +60,13 @@ class Plan:
         return self.peak_bytes + self.peak_bytes // _HEADROOM
 
 
+class Sizes(NamedTuple):
+    """What a key does not tell of its circuit: its numbers of values and of ``copies``."""
+
+    values: int
+    copies: int = 0
+
+
 def plans(vk: VerificationKey, config: ProofConfig, values: int | None = None) -> list[Plan]:
     """List the plans for a key that names its gates, from the fastest to the smallest.
 
@@ -69,13 +79,13 @@ def plans(vk: VerificationKey, config: ProofConfig, values: int | None = None) -
     layout = _layout(vk)
     cells = layout.rows * (layout.columns["variables"] + layout.columns["witnesses"])
     count = cells // 2 if values is None else integer("values", values, 0, 2**31)
-    return [_measured(vk, config, count, storage) for storage in candidates(layout, None)]
+    return [_measured(vk, config, Sizes(count), storage) for storage in candidates(layout, None)]
 
 
 def fastest_plan(
     vk: VerificationKey,
     config: ProofConfig,
-    values: int,
+    sizes: Sizes,
     keep_cosets: bool | None,
     budget: int,
     shortage: str,
@@ -84,7 +94,7 @@ def fastest_plan(
     storages = candidates(_layout(vk), keep_cosets)
 
     def plan(number: int) -> Plan:
-        return _measured(vk, config, values, storages[number])
+        return _measured(vk, config, sizes, storages[number])
 
     def fits(number: int) -> bool:
         return plan(number).required_bytes <= budget
@@ -107,17 +117,17 @@ def _layout(vk: VerificationKey) -> Layout:
     return Layout(vk, vk.gates)
 
 
-def _measured(vk: VerificationKey, config: ProofConfig, values: int, storage: Storage) -> Plan:
+def _measured(vk: VerificationKey, config: ProofConfig, sizes: Sizes, storage: Storage) -> Plan:
     """A key's cap has no bearing on the plan, so circuits of one shape share theirs."""
     blank = replace(vk, setup_merkle_tree_cap=np.zeros((0, DIGEST_WORDS), np.uint64))
     with dry_run():
         choices = tuning.current()
-    return _dry_run(json.dumps(blank.to_json()), config, values, storage, choices)
+    return _dry_run(json.dumps(blank.to_json()), config, sizes, storage, choices)
 
 
 @lru_cache(maxsize=1024)
 def _dry_run(
-    key_text: str, config: ProofConfig, values: int, storage: Storage, choices: tuning.Tuning
+    key_text: str, config: ProofConfig, sizes: Sizes, storage: Storage, choices: tuning.Tuning
 ) -> Plan:
     vk = VerificationKey.from_json(json.loads(key_text))
     assert vk.suite
@@ -128,23 +138,23 @@ def _dry_run(
         return np.zeros((layout.columns[group], rows), dtype)
 
     cells = zeros("variables", np.uint32), zeros("witnesses", np.uint32)
-    arrays = FixedArrays(
-        *cells, zeros("constants", np.uint64), zeros("tables", np.uint64, entries), values
-    )
-    public = np.zeros(len(vk.public_inputs_locations), np.uint64)
-    inputs = Inputs(np.zeros(values, np.uint64), np.zeros(entries, np.uint32), public)
+    columns = zeros("constants", np.uint64), zeros("tables", np.uint64, entries)
+    arrays = FixedArrays(*cells, *columns, np.zeros((2, sizes.copies), np.uint32), sizes.values)
     with dry_run() as run:
         setup = DeviceSetup(layout, arrays, storage, vk.suite.hasher, None, None)
         setup_bytes = run.used_bytes
-        # The device's transcript would give only zeros, and so other kernels for equal points.
-        options = {"as_boojum": False, "checks_witness": False}
-        run_rounds(setup, vk, config, inputs, vk.suite.transcript(), None, _ignore, **options)
+        inputs = alloc_scratch(BF, sizes.values), alloc_scratch(u32, entries)
+        # A witness without multiplicities differs only in this step.
+        write_multiplicities(setup, trace_columns(setup, inputs[0], None), None, None)
+
+        def mark(label: object) -> None:
+            for part in inputs if label is INPUTS_READ else ():
+                part.free_async()
+
+        queue_rounds(setup, vk, config, False, *inputs, None, mark)
         del setup
         shared_bytes = run.used_bytes
     return Plan(storage, setup_bytes, run.peak_bytes, shared_bytes, tuple(run.modules))
-
-
-def _ignore(stage: str) -> None: ...
 
 
 def parse_size(size: int | str) -> int:

@@ -1,20 +1,31 @@
-"""The rounds of a proof in their order, and the transcript between them."""
+"""The rounds of a proof in their order, and the transcript between them.
+
+Nothing here waits, and no value comes back to the host. So a ``Recording`` can repeat it all for
+the next witness.
+"""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from boojum_gpu.commitment import Commitment, commit_lazily
-from boojum_gpu.fields import ExtensionField, Words
-from boojum_gpu.fri import prove_low_degree, prove_openings
-from boojum_gpu.hashes import Transcript
-from boojum_gpu.poly import Domain, Evaluations, LazyLde, evaluate
-from boojum_gpu.prover._circuit.arrays import Indexes
-from boojum_gpu.prover._protocol.constraints import Challenges, check_at_z
+from boojum_gpu._device.views import DeviceMatrix
+from boojum_gpu.commitment import DIGEST_WORDS, Commitment, Queued, commit_lazily
+from boojum_gpu.expr import fuse
+from boojum_gpu.fields import ExtensionField, P, Words
+from boojum_gpu.fri import queue_low_degree, queue_openings
+from boojum_gpu.poly import Domain, Evaluations, LazyLde, queue_evaluate
+from boojum_gpu.prover._protocol.constraints import Challenges
 from boojum_gpu.prover._protocol.key import VerificationKey, key_digest
 from boojum_gpu.prover._protocol.layout import ORACLES, Layout
-from boojum_gpu.prover._protocol.openings import all_claims, degree_test, opened_columns
+from boojum_gpu.prover._protocol.openings import (
+    DEGREE_PROOF_TAG,
+    all_claims,
+    degree_test,
+    opened_columns,
+    public_order,
+)
 from boojum_gpu.prover._protocol.proof import (
     Proof,
     ProofConfig,
@@ -22,35 +33,39 @@ from boojum_gpu.prover._protocol.proof import (
     fri_config,
     fri_members,
 )
-from boojum_gpu.prover._stages.columns import quotient_parts, stage_2_columns, witness_columns
+from boojum_gpu.prover._stages import witness
 from boojum_gpu.prover._stages.fixed import DeviceSetup
-from cudart_py import StreamLike
+from boojum_gpu.prover._stages.quotient import quotient_parts
+from boojum_gpu.prover._stages.stage_2 import stage_2_columns
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch
+
+# Beside the stages' names, these mark that the inputs have been read, and that ``AtZ`` is complete.
+INPUTS_READ, AT_Z_WRITTEN = object(), object()
 
 
-class Inputs(NamedTuple):
-    """A witness that fits its circuit."""
+class AtZ(NamedTuple):
+    """What shows whether the witness is good. It is known before the proof is."""
 
-    values: Words
-    multiplicities: Indexes
-    public: Words
+    copies_differ: Words
+    challenges: Words  # those of stage 2, α and z
+    values: Words  # at z, at ωz and at 0
 
 
-def run_rounds(
+def queue_rounds(
     setup: DeviceSetup,
     vk: VerificationKey,
     proof_config: ProofConfig,
-    inputs: Inputs,
-    transcript: Transcript,
-    stream: StreamLike,
-    start: Callable[[str], None],
-    *,
     as_boojum: bool,
-    checks_witness: bool = True,
-) -> Proof:
-    """Make the proof. A witness that breaks the circuit raises ``VerificationError``."""
+    values: DeviceSlice,
+    multiplicities: DeviceSlice | None,
+    stream: StreamLike,
+    mark: Callable[[Any], None],
+) -> tuple[Queued[AtZ], Queued[Proof]]:
+    """Queue the proof. Each result is one slice."""
     assert vk.suite
     layout, storage, config = setup.layout, setup.storage, fri_config(proof_config, vk.suite)
-    oracles, commitments, caps = dict[str, LazyLde](), dict[str, Commitment](), dict[str, Words]()
+    oracles, commitments = dict[str, LazyLde](), dict[str, Commitment]()
+    members: dict[str, Queued[Any]] = {}
 
     def commit(name: str, oracle: LazyLde) -> None:
         for number in range(vk.fri_lde_factor if name in storage.codewords else 0):
@@ -58,81 +73,103 @@ def run_rounds(
         sizes = config.lde_factor, config.cap_size
         oracles[name] = oracle
         commitments[name] = commit_lazily(oracle, *sizes, stream, hasher=config.hasher)
-        caps[name] = commitments[name].cap
-        transcript.absorb_cap(caps[name], config.hasher)
+        transcript.queue_absorb_cap(cap := commitments[name].queue_cap(), config.hasher, stream)
+        members[f"{name}_oracle_cap"] = Queued.array(cap, -1, DIGEST_WORDS)
 
-    start("witness")
+    mark("witness")
+    matrix = witness.trace_columns(setup, values, stream)
+    public = witness.selected(values, setup.public_cells, stream)
+    claimed = witness.selected(values, setup.public_cells[public_order(layout)], stream)
+    copies_differ = witness.compare_copies(setup, values, stream)
+    witness.write_multiplicities(setup, matrix, multiplicities, stream)
+    mark(INPUTS_READ)
+    members["public_inputs"] = Queued.array(public, -1).then(lambda words: words % np.uint64(P))
+    transcript = vk.suite.transcript_on_device(stream)
     # The setup's cap does not depend on a formula, which could so be chosen to suit a challenge.
     if binds_key := vk.has_custom_gates and not as_boojum:
         transcript.absorb(key_digest(vk))
     transcript.absorb_cap(vk.setup_merkle_tree_cap, config.hasher)
-    transcript.absorb(inputs.public)
+    transcript.queue_absorb(public, stream)
     # Until stage 2 has read them, the rows can have the memory that a coset takes later.
-    rows = Evaluations(witness_columns(setup, inputs.values, inputs.multiplicities, stream))
-    commit("witness", LazyLde(rows, stream, overwrite="witness" in storage.in_place))
-    challenges = Challenges.draw(transcript, layout)
+    commit("witness", LazyLde(Evaluations(matrix), stream, overwrite="witness" in storage.in_place))
+    del matrix
+    drawn = transcript.queue_challenges(Challenges.number(layout), stream)
+    challenges = Challenges.of(*drawn.chunks(1), stream=stream)
 
-    start("copy permutation and lookups")
+    mark("copy permutation and lookups")
     rows = Evaluations(stage_2_columns(setup, oracles["witness"], challenges, stream))
     oracles["witness"].drop(Domain(layout.rows))
     commit("stage_2", LazyLde(rows, stream, overwrite=True))
     del rows
-    alpha = transcript.challenge()
+    alpha = transcript.queue_challenges(1, stream)
 
-    start("quotient")
+    mark("quotient")
     commit("quotient", LazyLde(quotient_parts(setup, oracles, challenges, alpha, stream), stream))
-    z = transcript.challenge()
+    z = transcript.queue_challenges(1, stream)
 
-    start("evaluations")
+    mark("evaluations")
     oracles["setup"], commitments["setup"] = setup.polynomials, setup.commitment
-    values = _evaluate(layout, oracles, z, stream)
+    points = z, _times(z, Domain(layout.rows).generator, stream=stream), 0
+    opened = _evaluate(layout, oracles, points, stream)
+    at_z = Queued([copies_differ], np.any), _pairs(drawn, alpha, z), _pairs(opened)
+    check = Queued.all(at_z).then(AtZ._make).joined(stream)
+    mark(AT_Z_WRITTEN)
 
-    def check_and_start(stage: str) -> None:
-        if stage == "FRI" and checks_witness:  # while the device is busy with DEEP
-            check_at_z(layout, values, challenges, alpha, z)
-        start(stage)
+    mark("DEEP")
+    known = alloc_scratch(ExtensionField, len(claimed), stream)
+    if known:
+        _times(claimed, ExtensionField.ONE, out=known, stream=stream)
+    trees = [commitments[name] for name in ORACLES]
+    claims = all_claims(layout, points, opened, known)
+    members["opened"] = _pairs(opened)
+    members["run"] = queue_openings(config, transcript, trees, claims, stream, on_stage=mark)
 
-    start("DEEP")
-    opened = [commitments[name] for name in ORACLES], all_claims(layout, z, values, inputs.public)
-    run = prove_openings(config, transcript, *opened, stream, on_stage=check_and_start).fri
-
-    degree_proof, stage_2 = None, commitments["stage_2"]
-    del opened
+    trees = [commitments["stage_2"]]
     oracles.clear()
     commitments.clear()
     if layout.lookups and not as_boojum:
-        start("degree proof")
-        test = degree_test(layout, transcript, z, values[0])
-        second = prove_low_degree(config, transcript, [stage_2], *test, stream=stream)
-        degree_proof = as_degree_proof(second)
-    return Proof(
-        proof_config=proof_config,
-        public_inputs=inputs.public,
-        witness_oracle_cap=caps["witness"],
-        stage_2_oracle_cap=caps["stage_2"],
-        quotient_oracle_cap=caps["quotient"],
-        values_at_z=values[0],
-        values_at_z_omega=values[1],
-        values_at_0=values[2],
-        degree_proof=degree_proof,
-        binds_key=binds_key,
-        **fri_members(run),
-    )
+        mark("degree proof")
+        transcript.absorb(DEGREE_PROOF_TAG)
+        weight = transcript.queue_challenges(1, stream)
+        test = degree_test(layout, z, DeviceMatrix(opened, 1), weight)
+        second = queue_low_degree(config, transcript, trees, *test, stream=stream)
+        members["degree_proof"] = second.then(as_degree_proof)
+    read = partial(_as_proof, layout, proof_config, binds_key, [*members])
+    return check, Queued.all([*members.values()]).then(read).joined(stream)
+
+
+_times = fuse(lambda a, b: a * b)
+
+
+def _pairs(*values: DeviceSlice) -> Queued[Words]:
+    return Queued.all([Queued.array(part, -1, 2) for part in values]).then(np.vstack)
 
 
 def _evaluate(
-    layout: Layout, oracles: Mapping[str, LazyLde], z: ExtensionField, stream: StreamLike
-) -> tuple[Words, Words, Words]:
-    """Return the values at z, at ωz and at 0, each as an array of shape (count, 2)."""
-    opened, by_number = opened_columns(layout, z), [oracles[name] for name in ORACLES]
+    layout: Layout, oracles: Mapping[str, LazyLde], points: tuple[Any, ...], stream: StreamLike
+) -> DeviceSlice:
+    by_number = [oracles[name] for name in ORACLES]
     requests = [
         (by_number[oracle][part.start : part.stop], point)
-        for point, places in opened
+        for point, places in zip(points, opened_columns(layout), strict=True)
         for oracle, part in places
     ]
-    found = (np.stack(part.coefficients, axis=1) for part in evaluate(requests, stream))
-    none = np.zeros((0, 2), np.uint64)
-    at_z, at_z_omega, at_0 = (
-        np.vstack([none, *(next(found) for _ in places)]) for _, places in opened
+    return queue_evaluate(requests, stream)
+
+
+def _as_proof(
+    layout: Layout, config: ProofConfig, binds_key: bool, names: list[str], values: list[Any]
+) -> Proof:
+    members = dict(zip(names, values, strict=True))
+    count = sum(layout.columns.values())
+    at_z, at_z_omega, at_0 = np.split(members.pop("opened"), [count, count + 1])
+    run = fri_members(members.pop("run").fri)
+    return Proof(
+        proof_config=config,
+        values_at_z=at_z,
+        values_at_z_omega=at_z_omega,
+        values_at_0=at_0,
+        binds_key=binds_key,
+        **members,
+        **run,
     )
-    return at_z, at_z_omega, at_0

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from boojum_gpu.prover._stages.fixed import DeviceSetup
+from boojum_gpu.prover._stages.pending import Prover
 from boojum_gpu.prover._stages.plan import Plan, describe_size
 from cudart_py import device_synchronize, get_device, get_scratch_available_bytes
 
@@ -22,7 +22,7 @@ class Residency:
     """One setup's place on a device, which it has from a use until it is released."""
 
     plan: Plan
-    _setup: DeviceSetup | None
+    _setup: Prover | None
 
     def __init__(self, limit: int | None) -> None:
         self._limit, self._setup = limit, None
@@ -34,8 +34,8 @@ class Residency:
 
     @contextmanager
     def use(
-        self, choose: Callable[[int, str], Plan], build: Callable[[Plan], DeviceSetup]
-    ) -> Iterator[DeviceSetup]:
+        self, choose: Callable[[int, str], Plan], build: Callable[[Plan], Prover]
+    ) -> Iterator[Prover]:
         """Make room for a proof, and yield the setup.
 
         If it is absent, or its plan no longer fits, ``choose`` gets the budget and what to say of
@@ -59,6 +59,12 @@ class Residency:
         finally:
             with _lock:
                 self._users -= 1
+
+    def has_room_beside_a_proof(self, size: int) -> bool:
+        """Tell whether so many more bytes fit. On a second stream, the pool may take them twice."""
+        needed = self.plan.required_bytes + 2 * size
+        is_allowed = self._limit is None or needed <= self._limit
+        return is_allowed and needed - self.plan.setup_bytes <= get_scratch_available_bytes()
 
     def _idle_others(self) -> list[Residency]:
         """List them from the least recently used on."""

@@ -8,15 +8,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from boojum_gpu._failures import frees_on_error
-from boojum_gpu.fields import Words
+from boojum_gpu.fields import BF, Words
 from boojum_gpu.files import PathLike
-from boojum_gpu.fri import VerificationError
 from boojum_gpu.hashes import GOLDILOCKS, Suite
 from boojum_gpu.profiling import stages
-from boojum_gpu.prover._circuit.arrays import cell_values
 from boojum_gpu.prover._circuit.check import find_fault, require_table_ids, require_witness
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._circuit.witness import Witness
@@ -28,8 +24,8 @@ from boojum_gpu.prover._protocol.layout import Layout
 from boojum_gpu.prover._protocol.proof import Proof, ProofConfig
 from boojum_gpu.prover._stages.fixed import DeviceSetup, FixedArrays
 from boojum_gpu.prover._stages.matching import require_same_cap, require_same_parameters
-from boojum_gpu.prover._stages.plan import Plan, fastest_plan, parse_size
-from boojum_gpu.prover._stages.prove import Inputs, run_rounds
+from boojum_gpu.prover._stages.pending import PendingProof, Prover, one_ahead
+from boojum_gpu.prover._stages.plan import Plan, Sizes, fastest_plan, parse_size
 from boojum_gpu.prover._stages.residency import Residency
 from boojum_gpu.prover._stages.setup_file import StoredSetup
 from cudart_py import CudaEvent, StreamLike
@@ -37,17 +33,6 @@ from cudart_py.checks import boolean, instance
 from cudart_py.library import NoConstructor
 
 _OnStage: TypeAlias = Callable[[str], object] | None
-
-
-class PendingProof:
-    """A proof that the device is working on."""
-
-    def __init__(self, finish: Callable[[], Proof]) -> None:
-        self._finish = finish
-
-    def result(self) -> Proof:
-        """Wait, and return the proof or raise ``WitnessError``."""
-        return self._finish()
 
 
 class Setup(NoConstructor):
@@ -111,34 +96,52 @@ class Setup(NoConstructor):
 
         ``on_stage`` gets each stage's name when the host starts it. Work runs on ``stream``.
         """
+        options: dict[str, Any] = {"as_boojum": as_boojum, "stream": stream, "on_stage": on_stage}
+        return self.submit(witness, multiplicities, hiding=hiding, **options).result()
+
+    @frees_on_error
+    def submit(
+        self,
+        witness: Any,
+        multiplicities: Any = None,
+        *,
+        hiding: bool | None = None,
+        as_boojum: bool = False,
+        stream: StreamLike = None,
+        on_stage: _OnStage = None,
+    ) -> PendingProof:
+        """Upload the witness and queue its proof, which ``result()`` then waits for.
+
+        Leave the witness unchanged until then. Its upload runs beside an earlier proof of this
+        setup, if there is memory for that.
+        """
         _require_no_hiding(hiding, as_boojum)
         if not isinstance(witness, Witness):
             witness = Witness(witness, multiplicities)
         elif multiplicities is not None:
             raise TypeError("a Witness has its own multiplicities, so pass no others")
-        values, counts = self._circuit._fitted(witness)
-        circuit, transcript = self._circuit, self.suite.transcript_on_device(stream)
-        cells = np.array([circuit.variables[place] for place in circuit.public_inputs], np.uint32)
-        inputs = Inputs(values, counts, cell_values(values, cells))
-        with stages("prove", on_stage) as start, self._on_device(stream, start) as fixed:
-            job = fixed, self._vk, self._config, inputs, transcript, stream, start
-            try:
-                return run_rounds(*job, as_boojum=as_boojum)
-            except VerificationError as failure:
-                raise find_fault(circuit.with_witness(values, counts)) or failure from None
+        self._circuit._require_fit(witness)
+        with stages("prove", on_stage) as start, self._on_device(stream, start) as prover:
+            size = BF.itemsize * self._circuit._min_values
+            is_apart = prover.is_busy and self._residency.has_room_beside_a_proof(size)
+            job = self._vk, self._config, bool(as_boojum), witness, stream, is_apart, start
+            return prover.start(*job, diagnose=partial(_diagnose, self._circuit, witness))
 
-    def submit(self, witness: Any, multiplicities: Any = None, **options: Any) -> PendingProof:
-        """Queue a proof as ``prove`` would make it, and return before the device has finished."""
-        proof = self.prove(witness, multiplicities, **options)
-        return PendingProof(lambda: proof)
+    def prove_each(
+        self,
+        witnesses: Iterable[Any],
+        *,
+        hiding: bool | None = None,
+        as_boojum: bool = False,
+        stream: StreamLike = None,
+    ) -> Iterator[Proof | ValueError]:
+        """Yield for each witness in turn its proof, or the ``ValueError`` of a bad one.
 
-    def prove_each(self, witnesses: Iterable[Any], **options: Any) -> Iterator[Proof | ValueError]:
-        """Yield for each witness its proof, or the error that ``prove`` would raise for it."""
-        for witness in witnesses:
-            try:
-                yield self.submit(witness, **options).result()
-            except ValueError as error:
-                yield error
+        It takes the next witness before it yields a proof, which keeps the device busy.
+        """
+        _require_no_hiding(hiding, as_boojum)
+        submit = partial(self.submit, hiding=False, as_boojum=as_boojum, stream=stream)
+        return one_ahead(submit, iter(witnesses))
 
     def release(self) -> None:
         """Free its memory on the device."""
@@ -208,27 +211,29 @@ class Setup(NoConstructor):
         return made
 
     def _commit(self, vk: VerificationKey | None, stream: StreamLike, on_stage: _OnStage) -> None:
-        with stages("setup", on_stage) as start, self._on_device(stream, start) as fixed:
-            self._roots = fixed.commitment.subtree_roots
-            self._vk = replace(self._vk, setup_merkle_tree_cap=fixed.commitment.cap)
+        with stages("setup", on_stage) as start, self._on_device(stream, start) as prover:
+            self._roots = prover.setup.commitment.subtree_roots
+            self._vk = replace(self._vk, setup_merkle_tree_cap=prover.setup.commitment.cap)
         if vk is not None:
             require_same_cap(self._vk, vk)
 
     def _on_device(
         self, stream: StreamLike, start: Callable[[str], None]
-    ) -> AbstractContextManager[DeviceSetup]:
+    ) -> AbstractContextManager[Prover]:
         circuit = self._circuit
 
-        def build(plan: Plan) -> DeviceSetup:
+        def build(plan: Plan) -> Prover:
             start("setup")
             fixed = circuit.variables, circuit.witnesses, circuit.constants, circuit.tables
-            arrays, layout = FixedArrays(*fixed, circuit._min_values), Layout(self._vk, self.gates)
+            arrays = FixedArrays(*fixed, circuit.copies, circuit._min_values)
+            layout = Layout(self._vk, self.gates)
             made = DeviceSetup(layout, arrays, plan.storage, self.suite.hasher, self._roots, stream)
             (done := CudaEvent.create()).record(stream)
             done.synchronize()  # so that proofs can run on any other stream
-            return made
+            return Prover(made)
 
-        shape = self._vk, self._config, circuit._min_values, self._keep_cosets
+        sizes = Sizes(circuit._min_values, circuit.copies.shape[1])
+        shape = self._vk, self._config, sizes, self._keep_cosets
         return self._residency.use(partial(fastest_plan, *shape), build)
 
 
@@ -287,6 +292,11 @@ def prove(
         raise ValueError("the setup is of another circuit: only the witness may differ")
     options: dict[str, Any] = {"as_boojum": as_boojum, "stream": stream, "on_stage": on_stage}
     return setup.prove(circuit.values, circuit.multiplicities, hiding=False, **options)
+
+
+def _diagnose(circuit: Circuit, witness: Witness) -> Exception | None:
+    on_host = witness.on_host()
+    return find_fault(circuit.with_witness(on_host.values, on_host.multiplicities))
 
 
 def _require_no_hiding(hiding: bool | None, as_boojum: bool) -> None:

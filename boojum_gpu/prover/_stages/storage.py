@@ -13,6 +13,7 @@ class Storage:
     setup on the trace's own. ``codewords`` names the other oracles that keep their codeword. Those
     ``in_place`` turn their coefficients into each coset of the quotient, and back. What is
     ``on_host`` is uploaded whenever it is read: the "cells", and the "setup" itself.
+    ``gate_sums`` keeps a few columns for each gate of low degree, which spare it most cosets.
     """
 
     setup_cosets: int
@@ -20,6 +21,7 @@ class Storage:
     codewords: tuple[str, ...]
     in_place: tuple[str, ...] = ()
     on_host: tuple[str, ...] = ()
+    gate_sums: bool = True
 
 
 def candidates(layout: Layout, keep_cosets: bool | None) -> list[Storage]:
@@ -47,6 +49,7 @@ def candidates(layout: Layout, keep_cosets: bool | None) -> list[Storage]:
     then(codewords=())
     for in_place in ("stage_2",), ("witness",), ("witness", "stage_2"):
         then(in_place=in_place)
+    then(gate_sums=False)
     then(on_host=("cells",))
     then(on_host=("cells", "setup"))
     if keep_cosets is not None:

@@ -36,19 +36,13 @@ def run(request, files, rng):
 
         stage_2 = commit_to_codeword(row(points), cap_size)
         *_, a_0, a_1, b = row(Z)
-        at_z = np.zeros((sum(layout.columns.values()), 2), np.uint64)
-        first = len(at_z) - layout.columns["quotient"] - layout.columns["tables"] - 3
-        at_z[first : first + 3] = np.stack(
-            FieldArray.stack([a_0 + error_at_z, a_1, b]).coefficients, 1
-        )
-        transcript = Transcript()
-        proof = prove_low_degree(
-            config, transcript, [stage_2], *degree_test(layout, transcript, Z, at_z)
-        )
-        transcript, committed = Transcript(), [Committed(stage_2.cap, count, True)]
-        verify_low_degree(
-            config, transcript, n, committed, proof, *degree_test(layout, transcript, Z, at_z)
-        )
+        first = sum(layout.columns.values()) - layout.columns["quotient"] - layout.columns["tables"]
+        at_z = [0] * (first - 3) + [a_0 + error_at_z, a_1, b]
+        prover, verifier = Transcript(), Transcript()
+        test = degree_test(layout, Z, at_z, prover.challenge())
+        proof = prove_low_degree(config, prover, [stage_2], *test)
+        test = degree_test(layout, Z, at_z, verifier.challenge())
+        verify_low_degree(config, verifier, n, [Committed(stage_2.cap, count, True)], proof, *test)
         return len(proof.queries)
 
     return prove_and_check

@@ -142,7 +142,7 @@ def test_one_setup_serves_other_witnesses_with_or_without_its_cosets():
 def test_the_stages_are_announced():
     circuit, names = squares([1, 2])[0].build(), []
     prove(circuit, setup(circuit, QUICK), on_stage=names.append)
-    assert (names[0], names[-1], len(set(names))) == ("witness", "queries", 7)
+    assert (names[0], names[-1], len(set(names))) == ("upload", "queries", 8)
 
 
 @pytest.mark.parametrize("options", [{}, {"hiding": True}, {"hiding": True, "as_boojum": True}])
