@@ -3,16 +3,20 @@
 To export a circuit that Rust synthesises: python -m tests.upstream.folder sha256 OUT.npz
 """
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
-from boojum_gpu.prover import Circuit, GateSet, VerificationKey
+from boojum_gpu.prover import BN254, Circuit, GateSet, VerificationKey
+from boojum_gpu.prover._circuit.key import FIXED_ARRAYS
 from boojum_gpu.prover._protocol.selectors import map_leaves
+from boojum_gpu.prover._stages.setup_file import StoredSetup
 
 BUILT = Path(os.environ.get("BOOJUM_UPSTREAM", Path(__file__).with_name("target") / "release"))
 PROGRAM = BUILT / "circuits"
@@ -30,7 +34,7 @@ def export(name, folder):
     assert done.returncode == 0, done.stderr
     vk = VerificationKey.load(folder / "vk.json")
     arrays = {name: np.fromfile(folder / f"{name}.bin", dtype) for name, dtype in ARRAYS.items()}
-    for name in "variables", "witnesses", "constants", "tables":
+    for name in FIXED_ARRAYS:
         arrays[name] = arrays[name].reshape(-1, vk.domain_size)
     arrays["tables"] = arrays["tables"][:, : vk.total_tables_len]
     return Circuit(
@@ -42,11 +46,26 @@ def export(name, folder):
     )
 
 
-def write_circuit(circuit, folder):
-    arrays = {name: getattr(circuit, name) for name in ARRAYS}
-    arrays["tables"] = np.pad(circuit.tables, ((0, 0), (0, circuit.rows - circuit.tables.shape[1])))
-    for name, array in arrays.items():
-        array.tofile(folder / f"{name}.bin")
+def write_job(folder, **options):
+    """Write what shivini needs beside the exporter's two files, and return its command.
+
+    ``options`` are the other members of ``Job`` in gpu.rs.
+    """
+    if not (folder / "job.json").exists():
+        circuit, config, suite, *_ = StoredSetup.load(folder / "setup.npz")
+        arrays = {name: getattr(circuit, name) for name in FIXED_ARRAYS}
+        padding = (0, 0), (0, circuit.rows - circuit.tables.shape[1])
+        for name, array in (arrays | {"tables": np.pad(circuit.tables, padding)}).items():
+            array.tofile(folder / f"{name}.bin")
+        circuit.gates.save(folder / "gates.json")
+        sizes = {"fri_lde_factor": config.fri_lde_factor, "cap_size": config.merkle_tree_cap_size}
+        key = replace(circuit._draft_key, **sizes).to_json()
+        job = {"fixed_parameters": key["fixed_parameters"], "config": asdict(config)}
+        job["command"] = "shivini-bn254" if suite == BN254 else "shivini"
+    else:
+        job = json.loads((folder / "job.json").read_text())
+    (folder / "job.json").write_text(json.dumps(job | options))
+    return job["command"]
 
 
 def write_proof(proof, setup, folder):

@@ -22,7 +22,8 @@ const USAGE: &str = "circuits COMMAND FOLDER, where COMMAND is one of
   small-bn254     the same with the hashes over BN254, and a proof of work
   verify          check the proof
   verify-bn254    check a proof with the hashes over BN254
-  shivini         prove the circuit on the GPU, and time that";
+  shivini         prove the circuit on the GPU, and time that
+  shivini-bn254   the same with the hashes over BN254";
 
 fn verify<S: Suite>(folder: &Folder) -> Result<(), &'static str> {
     let (key, proof): (Key<S>, Proof<S>) = (folder.json("vk"), folder.json("proof"));
@@ -43,7 +44,9 @@ fn main() -> Result<(), &'static str> {
         "verify" => verify::<Goldilocks>(&folder)?,
         "verify-bn254" => verify::<Bn254>(&folder)?,
         #[cfg(feature = "gpu")]
-        "shivini" => gpu::prove(&folder),
+        "shivini" => gpu::prove::<Goldilocks>(&folder),
+        #[cfg(feature = "gpu")]
+        "shivini-bn254" => gpu::prove::<Bn254>(&folder),
         _ => return Err(USAGE),
     }
     Ok(())
