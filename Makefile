@@ -43,7 +43,7 @@ bench: .venv/installed
 	$(BIN)/python -m pytest benchmarks --benchmark-columns=median,min,max --benchmark-sort=name \
 		--benchmark-json=.venv/bench.json
 
-# Rewrites the tables and the chart of docs/performance.md from the last `make bench`.
+# Rewrites the tables and the charts of docs/performance.md from the last `make bench`.
 bench-report: .venv/installed
 	$(BIN)/python -m benchmarks.report .venv/bench.json
 

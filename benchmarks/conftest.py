@@ -2,6 +2,7 @@ import functools
 
 import pytest
 
+from benchmarks.circuits import SYNTHETIC
 from benchmarks.support import ON_GPU
 from cudart_py import benchmarking, get_device_properties
 from tests.conftest import pytest_collection_modifyitems, real_data  # noqa: F401
@@ -17,6 +18,8 @@ def pytest_configure(config):
 def pytest_terminal_summary(terminalreporter):
     caveat = "" if ON_GPU else ": CPU times at small sizes, which say nothing of a GPU"
     terminalreporter.write_line(f"Measured on {get_device_properties(0).name}{caveat}")
+    if SYNTHETIC:
+        terminalreporter.write_line(f"Proofs are of a synthetic circuit, not Era's: {SYNTHETIC}")
 
 
 @pytest.fixture(params=SIDES)

@@ -1,16 +1,17 @@
-"""Turns the JSON of `make bench` into the tables of docs/performance.md, and into its chart.
+"""Turns the JSON of `make bench` into the tables of docs/performance.md, and into its charts.
 
 Usage: python -m benchmarks.report RESULTS.json [MORE.json ...] [DOCS_FOLDER]
 
-A group in a later file replaces that of an earlier one. If the files lack some rows, this prints
-the tables of the others and leaves the page as it is.
+One side's results for a row replace those in an earlier file. If the files lack some rows, this
+prints the tables of the others and leaves the page as it is.
 """
 
-import json
-import math
 import sys
-from collections import defaultdict
 from pathlib import Path
+
+from benchmarks import charts, proof_tables
+from benchmarks.floors import MEASURED_BY
+from benchmarks.results import digits, milliseconds, read_runs, span, table, times_of
 
 # The groups that are timed beside boojum-cuda, with their cases.
 ROWS = {
@@ -72,16 +73,7 @@ FUSED_ROWS = {
     "fused-copy": ("a memory-bound expression", "copy"),
     "fused-quotient": ("the quotient of `examples/stark.py`", "hand-written"),
 }
-PROOF_CASES = {
-    "no-limit": "`as_boojum`",
-    "with-the-degree-proof": "with the degree proof",
-    **{f"{size}-GiB": f"`as_boojum` in {size} GiB" for size in (12, 6, 3)},
-}
-PEAKS = {
-    "planned peak of memory": "planned_bytes",
-    "measured peak": "used_bytes",
-    "peak that the pool reserved": "peak_bytes",
-}
+HOST_COMMIT_PARTS = "upload_ms", "device_ms"
 HOST_GROUPS = (
     "launch",
     "call",
@@ -106,27 +98,9 @@ HOST_CASES = {
     "test_first_commit_with_a_warm_cache": "the same with its kernels in the cache",
     "test_the_largest_gate_with_an_empty_cache": "compiling the largest gate on its first use",
 }
-COPIED_BYTES = 2 * 8 * 2**26  # read and written by the group "copy"
+COPIED_BYTES = MEASURED_BY["moved bytes"][1]
+REQUIRED = (*ROWS, *proof_tables.ROWS, "copy", "upload-pinned")
 MARKER = "<!-- Written by benchmarks/report.py from here on. -->"
-
-
-def milliseconds(result):
-    return 1000 * result["stats"]["median"]
-
-
-def digits(number):
-    """Format a number with three significant digits, or with all that precede the point."""
-    return f"{number:.{max(0, 2 - math.floor(math.log10(number)))}f}" if number else "0"
-
-
-def span(numbers):
-    """Format the range of some numbers, which is one number if both ends look alike."""
-    ends = dict.fromkeys(map(digits, (min(numbers), max(numbers)))) if numbers else []
-    return " to ".join(ends)
-
-
-def table(head, lines):
-    return "\n".join(f"| {' | '.join(line)} |" for line in (head, ["---"] * len(head), *lines))
 
 
 def label(result):
@@ -139,10 +113,6 @@ def label(result):
 def in_words(text):
     """Turn a test's name or id into plain words."""
     return text.removeprefix("test_").replace("_", " ").replace("[", ", ").removesuffix("]")
-
-
-def times_of(side, results):
-    return [milliseconds(r) for r in results if r["extra_info"].get("side", "ours") == side]
 
 
 def speed_ups(results):
@@ -180,6 +150,16 @@ def device_section(card, groups):
     return lines and ["## Device time", setting, picture, table(head, lines)]
 
 
+def host_commit_section(results):
+    lines = []
+    for result in results:
+        ms, parts = milliseconds(result), [result["extra_info"][k] for k in HOST_COMMIT_PARTS]
+        case = result["param"] or "the row `commit`, from a host array"
+        lines.append(["commit-host", case, *map(digits, (ms, *parts, ms / max(parts)))])
+    head = ["Row", "Case", "Wall time, ms", "Upload, ms", "Device time, ms", "Wall / the longer"]
+    return lines and ["## Committing from the host", table(head, lines)]
+
+
 def fused_section(groups):
     lines = []
     for name, (case, other) in FUSED_ROWS.items():
@@ -190,32 +170,6 @@ def fused_section(groups):
     head = ["Row", "Case", "Variant", "ms", "Relative speed"]
     note = "The speed is relative to the variant that is not fused. Above 1 is faster."
     return lines and ["## Fused expressions", note, table(head, lines)]
-
-
-def proof_section(results):
-    ours = [result for result in results if "side" not in result["extra_info"]]
-    if not ours:
-        return []
-    infos = [result["extra_info"] for result in ours]
-    stages = [info["stages_ms"] for info in infos]
-    names = dict.fromkeys(name for times in sorted(stages, key=len, reverse=True) for name in times)
-    lines = [
-        [f"{name}, ms", *(digits(times[name]) if name in times else "" for times in stages)]
-        for name in names
-    ]
-    lines += [
-        ["**all, wall time, ms**", *(f"**{digits(milliseconds(r))}**" for r in ours)],
-        *(
-            [f"{name}, GiB", *(digits(info[key] / 2**30) for info in infos)]
-            for name, key in PEAKS.items()
-        ),
-        ["GPU busy, %", *(f"{100 - 100 * i['idle_share']:.0f}" for i in infos)],
-    ]
-    for theirs in times_of("shivini", results):
-        gains = (digits(theirs / milliseconds(result)) for result in ours)
-        lines.append([f"speed-up over shivini's {digits(theirs)} ms", *gains])
-    head = ["", *(PROOF_CASES.get(label(r), in_words(label(r))) for r in ours)]
-    return ["## A whole proof", table(head, lines)]
 
 
 def verifier_section(results):
@@ -258,55 +212,15 @@ def tables(card, groups):
     """Return the generated part of the page. A section without results is left out."""
     return "\n\n".join(
         [
+            *proof_tables.sections(card, groups),
             *device_section(card, groups),
+            *host_commit_section(groups["commit-host"]),
             *fused_section(groups),
-            *proof_section(groups["prove"]),
             *verifier_section(groups["verify"]),
             *growth_section(groups),
             *host_section(groups),
         ]
     )
-
-
-def chart(groups):
-    """Draw each row's least speed-up as a bar, on a logarithmic axis from 1."""
-    gains = {name: min(found) for name in ROWS if (found := speed_ups(groups[name]))}
-    left, doubling, line = 130, 62, 16
-    height = line * len(gains) + 44
-    parts = [f'<rect width="700" height="{height}" fill="white"/>']
-    for k in range(9):
-        x = left + k * doubling
-        parts += [
-            f'<path d="M{x} 36V{height}" stroke="#ddd"/>',
-            f'<text x="{x - 6}" y="32">{2**k}x</text>',
-        ]
-    for i, (name, gain) in enumerate(gains.items()):
-        y, width = 42 + i * line, doubling * math.log2(gain)
-        parts += [
-            f'<text x="{left - 12}" y="{y + 10}" text-anchor="end">{name}</text>',
-            f'<path d="M{left} {y + 6}h{width:.1f}" stroke="#2a6fb0" stroke-width="11"/>',
-            f'<text x="{left + max(width, 0) + 5:.1f}" y="{y + 10}">{digits(gain)}</text>',
-        ]
-    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{height}"'
-    start += ' font-family="sans-serif" font-size="11">'
-    title = f'<text x="{left}" y="14" font-weight="bold">Speed-up over boojum-cuda</text>'
-    return "\n".join([start, *parts, title, "</svg>\n"])
-
-
-def read_runs(paths):
-    """Return the card that all runs were made on, and their results by group."""
-    cards, groups = set(), defaultdict(list)
-    for path in paths:
-        run = json.loads(Path(path).read_text("utf-8"))
-        if run["machine_info"]["backend"] != "cuda":
-            sys.exit(f"{path} has CPU times, which say nothing of a GPU")
-        cards.add(run["machine_info"]["card"])
-        results = run["benchmarks"]
-        for name in dict.fromkeys(result["group"] for result in results):
-            groups[name] = [result for result in results if result["group"] == name]
-    if len(cards) > 1:
-        sys.exit(f"the runs are of different cards: {', '.join(sorted(cards))}")
-    return cards.pop(), groups
 
 
 def main(arguments):
@@ -317,13 +231,16 @@ def main(arguments):
         sys.exit(__doc__)
     card, groups = read_runs(paths)
     generated = tables(card, groups)
-    if missing := [name for name in (*ROWS, "copy", "prove") if not groups[name]]:
+    if missing := [name for name in REQUIRED if not times_of("ours", groups[name])]:
         print(generated)
         sys.exit(f"The page is unchanged, because these rows are missing: {', '.join(missing)}")
     page = docs / "performance.md"
     kept = page.read_text("utf-8").partition(MARKER)[0]
     page.write_text(f"{kept}{MARKER}\n\n{generated}\n", "utf-8")
-    page.with_suffix(".svg").write_text(chart(groups), "utf-8")
+    gains = {name: min(found) for name in ROWS if (found := speed_ups(groups[name]))}
+    (docs / "performance.svg").write_text(charts.speed_ups(gains), "utf-8")
+    by_memory = charts.time_against_memory(*proof_tables.times_by_memory(groups))
+    (docs / proof_tables.CHART).write_text(by_memory, "utf-8")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from boojum_gpu import BF, DeviceMatrix
 from boojum_gpu.ntt import batch_ntt_in_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
 from boojum_gpu.ops_simple import mul_into_x
-from cudart_py import DeviceAllocation, memory_copy_async
+from cudart_py import DeviceAllocation
 from tests.boojum_gpu import geometric
 from tests.reference import bit_reversed
 
@@ -50,12 +50,3 @@ def test_bit_reverse(prepare, time_on_device):
     call = prepare(bit_reverse_in_place, matrix)
     assert data[-rows:].to_numpy().tolist() == bit_reversed(before)
     time_on_device(call)
-
-
-@row("copy")
-def test_copy(time_on_device):
-    """Copy as many bytes as a 2^20 x 64 transform reads and writes, which is its ceiling."""
-    src, dst = random_elements(2**27 if ON_GPU else 2**13).split_at(2**26 if ON_GPU else 2**12)
-    memory_copy_async(dst, src)
-    assert dst[-8:].to_numpy().tolist() == src[-8:].to_numpy().tolist()
-    time_on_device(lambda: memory_copy_async(dst, src))

@@ -1,148 +1,207 @@
-"""A whole proof, from the witness in the host's memory to the proof there."""
+"""Whole proofs, from a witness that neither side has seen to boojum's proof on the host.
 
-import dataclasses
-import itertools
+Each side runs in a process of its own. So both find the same free memory, and a crash or a hang
+costs only the rows of that process.
+"""
+
+import gc
 import json
-import statistics
+import subprocess
+import sys
+import tempfile
+import threading
 import time
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
+from benchmarks import circuits, commands
+from benchmarks.commands import BOOJUM_GPU, WHOLE_CARD
+from benchmarks.proving import IN_A_ROW, PROOFS, SECONDS
 from benchmarks.support import ON_GPU, row
-from boojum_gpu.prover import GateSet, Proof, ProofConfig, VerificationKey, prove, setup, verify
-from cudart_py import (
-    CudaEvent,
-    CudaMemPoolAttribute,
-    DeviceSlice,
-    KernelFunction,
-    elapsed_time,
-    get_scratch_mem_pool,
-)
-from tests.boojum_gpu.prover.circuits import QUICK, as_in_rust, like_the_scheduler
+from boojum_gpu.prover import Proof, VerificationKey, parse_size
+from cudart_py import device_synchronize, get_scratch_mem_pool, memory_get_info
+from tests.boojum_gpu.prover.circuits import as_in_rust
+from tests.support import CHECKOUT
 from tests.upstream import folder, rust
 
-ROWS, CONFIG, PROOFS = (2**20, ProofConfig(), 6) if ON_GPU else (2**5, QUICK, 1)
-HIGH, USED_HIGH = CudaMemPoolAttribute.AttrReservedMemHigh, CudaMemPoolAttribute.AttrUsedMemHigh
+TIMEOUT = 90 if ON_GPU else 500  # for one process; the host back end compiles slowly
+needs_shivini = pytest.mark.skipif(bool(rust.MISSING), reason=f"shivini {rust.MISSING}")
+
+
+class Job(NamedTuple):
+    circuit: str
+    card: str = WHOLE_CARD
+    variant: str = "plain"
+
+
+COMPRESSION = {
+    f"prove-{step}": Job(step) for step in ("compression-1", "compression-2", "wrapper-1")
+}
+WITH_SHIVINI = {
+    "prove-vm": Job("base-1"),
+    "prove-stream": Job("base-1", variant="stream"),
+    "prove-vm-12": Job("base-1", "12GiB"),
+    "prove-vm-6": Job("base-1", "6GiB"),
+    "prove-leaf": Job("leaf-14"),
+    **COMPRESSION,
+}
+JOBS = WITH_SHIVINI | {
+    "prove-vm-degree": Job("base-1", variant="degree"),
+    "prove-vm-counting": Job("base-1", variant="counting"),
+    "prove-vm-pinned": Job("base-1", variant="pinned"),
+    "prove-vm-3": Job("base-1", "3GiB"),
+}
+
+
+def why_skipped(job):
+    if ON_GPU:
+        fits = job.card == WHOLE_CARD or parse_size(job.card) < memory_get_info()[0]
+        return None if fits else f"this card has less than {job.card} free"
+    differs = job.circuit in ("base-1", "wrapper-1") and job.card in (WHOLE_CARD, "3GiB")
+    return None if differs else "at this size it repeats another row"
+
+
+def for_each(jobs):
+    """Run a test on the job of each of these rows."""
+    cases = []
+    for name, job in jobs.items():
+        skip = [pytest.mark.skip(reason)] if (reason := why_skipped(job)) else []
+        cases.append(pytest.param(job, marks=[row(name), *skip], id=name))
+    return pytest.mark.parametrize("job", cases)
+
+
+class Processes:
+    """Runs each process that the chosen jobs need, once and when a test first asks for it."""
+
+    def __init__(self, jobs, root):
+        self.jobs, self.root = jobs, root
+        self.written = circuits.prepare({job.circuit for job in jobs}, root)
+        self._run_ours, self.shivini = cache(self._run_ours), cache(self.shivini)
+
+    def folder(self, name):
+        self.written[name].result()
+        return self.root / name
+
+    def _run(self, card, *command):
+        gc.collect()
+        device_synchronize()
+        get_scratch_mem_pool().trim_to(0)
+        with commands.leaving(card):
+            return commands.run(*command, cwd=CHECKOUT, timeout=TIMEOUT)
+
+    def _run_ours(self, name, card):
+        """Return what went wrong, which may have spared some variants."""
+        variants = ["plain", *(job.variant for job in self.jobs if job[:2] == (name, card))]
+        (out := self.folder(name) / card).mkdir(exist_ok=True)
+        arguments = self.folder(name), out, *dict.fromkeys(variants)
+        try:
+            self._run(card, sys.executable, "-m", "benchmarks.proving", *arguments)
+        except (RuntimeError, subprocess.TimeoutExpired) as error:
+            return error
+        return None
+
+    def ours(self, job):
+        error = self._run_ours(job.circuit, job.card)
+        if not (path := self.root / job.circuit / job.card / f"{job.variant}.json").exists():
+            raise error
+        return json.loads(path.read_text())
+
+    def our_files(self, job):
+        self.ours(job._replace(variant="plain"))
+        return read_files(*files_in(self.folder(job.circuit) / job.card))
+
+    def shivini(self, name, card, for_compression):
+        """Return its seconds, and its key and proof."""
+        place = self.folder(name)
+        if card != WHOLE_CARD and not (place / "setup.bin").exists():
+            self.shivini(name, WHOLE_CARD, for_compression)
+        options = {"for_compression": for_compression, "proofs": PROOFS, "seconds": SECONDS}
+        print(self._run(card, folder.PROGRAM.resolve(), folder.write_job(place, **options), place))
+        return json.loads((place / "seconds.json").read_text()), read_files(*files_in(place))
+
+
+def files_in(place):
+    return place / "vk.json", place / "proof.json"
+
+
+def read_files(key, proof):
+    return {
+        "key": key and as_in_rust(VerificationKey.load(key)),
+        "proof": proof and Proof.load(proof).to_json(),
+    }
+
+
+def differing(ours, theirs):
+    """Only names are compared in the end, since pytest takes minutes to explain unequal proofs."""
+    return [name for name, value in theirs.items() if value is not None and value != ours[name]]
 
 
 @pytest.fixture(scope="module")
-def circuit():
-    return like_the_scheduler(ROWS)
+def processes(request):
+    chosen = [item for item in request.session.items if item.module is request.module]
+    jobs = [item.callspec.params["job"] for item in chosen if "job" in item.fixturenames]
+    with tempfile.TemporaryDirectory() as root:
+        yield Processes([job for job in jobs if not why_skipped(job)], Path(root))
 
 
 @pytest.fixture
-def pool():
-    scratch = get_scratch_mem_pool()
-    marked_event().synchronize()
-    scratch.trim_to(0)
-    for attribute in HIGH, USED_HIGH:
-        scratch.set_attribute(attribute, 0)
-    yield scratch
-    marked_event().synchronize()
-    scratch.trim_to(0)
+def info(benchmark):
+    benchmark.extra_info["synthetic"] = circuits.SYNTHETIC
+    return benchmark.extra_info
 
 
-def marked_event():
-    event = CudaEvent.create()
-    event.record()
-    return event
+def device_time(processes, job):
+    plain = processes.ours(job._replace(variant="plain"))
+    return {name: plain[name] for name in ("device_ms", "queued_whole")}
 
 
-def timed_proof(circuit, fixed, mode):
-    """Return a proof's seconds, and each stage's milliseconds between events."""
-    starts, start = {}, time.perf_counter()
-    prove(circuit, fixed, **mode, on_stage=lambda name: starts.update({name: marked_event()}))
-    seconds, end = time.perf_counter() - start, marked_event()
-    end.synchronize()
-    spans = itertools.pairwise([*starts.values(), end])
-    return seconds, {name: elapsed_time(*span) for name, span in zip(starts, spans, strict=True)}
+@for_each(JOBS)
+def test_ours(job, processes, info, report_times):
+    info.update(device_time(processes, job) | processes.ours(job))
+    if not circuits.SYNTHETIC:
+        assert not differing(processes.our_files(job), read_files(*commands.recorded(job.circuit)))
+    report_times(info.pop("seconds"))
 
 
-def idle_share(circuit, fixed, mode, monkeypatch):
-    """The device runs dry only where the host waits for it. So each gap lies between an event
-    before a download, and one before the next launch or the proof's end.
-    """
-    gaps, waiting = [], []
-
-    def before_work(function):
-        def call(*args, **kwargs):
-            if waiting:
-                gaps.append((waiting.pop(), marked_event()))
-            return function(*args, **kwargs)
-
-        return call
-
-    def download(*args, to_numpy=DeviceSlice.to_numpy):
-        waiting[:] = waiting or [marked_event()]
-        return to_numpy(*args)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(DeviceSlice, "to_numpy", download)
-        patch.setattr(KernelFunction, "launch_1d", before_work(KernelFunction.launch_1d))
-        start = marked_event()
-        prove(circuit, fixed, **mode)
-        gaps.append((waiting.pop(), end := marked_event()))
-    end.synchronize()
-    return sum(elapsed_time(*gap) for gap in gaps) / elapsed_time(start, end)
+@for_each({"prove-stream-command": Job("base-1")})
+def test_ours_by_the_command(job, processes, info, report_times, tmp_path):
+    """The first quarter of the run does not count: it loads the setup and the kernels."""
+    place = processes.folder(job.circuit)
+    command = [*BOOJUM_GPU, "prove", "--as-boojum", "--json", "--out", tmp_path]
+    command += "--setup", place / "setup.npz", *commands.witness_links(place, IN_A_ROW)
+    info.update(device_time(processes, job))
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=CHECKOUT) as process:
+        (watchdog := threading.Timer(TIMEOUT, process.kill)).start()
+        lines = [(time.perf_counter(), line) for line in process.stdout]
+        watchdog.cancel()
+    assert process.returncode == 0
+    assert [json.loads(line)["result"] for _, line in lines] == ["proved"] * IN_A_ROW
+    ours = processes.our_files(job)
+    results = [differing(ours, read_files(*files_in(out))) for out in tmp_path.glob("*.[0-9]*")]
+    assert results == [[]] * IN_A_ROW
+    steady = [arrival for arrival, _ in lines[IN_A_ROW // 4 :]]
+    report_times([(steady[-1] - steady[0]) / (len(steady) - 1)])
 
 
-@row("prove")
-@pytest.mark.parametrize(
-    ("limit", "as_boojum"),
-    [(None, True), (None, False), ("12GiB", True), ("6GiB", True), ("3GiB", True)],
-    ids=["no-limit", "with-the-degree-proof", "12-GiB", "6-GiB", "3-GiB"],
-)
-def test_prove(limit, as_boojum, circuit, pool, report_times, benchmark, monkeypatch):
-    if limit not in (None, "3GiB") and not ON_GPU:
-        pytest.skip("at this size every limit gives the same plan")
-    fixed = setup(circuit, CONFIG, memory_limit=limit)
-    mode = {"hiding": False, "as_boojum": as_boojum}
-    verify(
-        prove(circuit, fixed, **mode), fixed.vk, None, CONFIG.security_level, as_boojum=as_boojum
-    )
-    seconds, stages = zip(*(timed_proof(circuit, fixed, mode) for _ in range(PROOFS)), strict=True)
-    benchmark.extra_info.update(
-        stages_ms={name: statistics.median(s[name] for s in stages) for name in stages[0]},
-        idle_share=idle_share(circuit, fixed, mode, monkeypatch),
-        peak_bytes=pool.get_attribute(HIGH),
-        planned_bytes=fixed.plan.peak_bytes,
-        used_bytes=pool.get_attribute(USED_HIGH),
-        values=len(circuit.values),
-    )
-    report_times(seconds)
+def shivini_seconds(processes, job, info, for_compression):
+    seconds, files = processes.shivini(job.circuit, job.card, for_compression)
+    print("shivini's seconds:", seconds)  # for a failure below
+    assert not differing(processes.our_files(job), files)
+    info["side"] = "shivini"
+    return seconds
 
 
-@row("prove")
-@pytest.mark.skipif(bool(rust.MISSING), reason=f"shivini {rust.MISSING}")
-def test_prove_in_rust(circuit, pool, report_times, benchmark, tmp_path):
-    fixed = setup(circuit, CONFIG)
-    proof, vk = prove(circuit, fixed, as_boojum=True), fixed.vk
-    folder.write_circuit(circuit, tmp_path)
-    folder.write_proof(proof, fixed, tmp_path)
-    (tmp_path / "config.json").write_text(json.dumps(dataclasses.asdict(CONFIG)))
-    del fixed
-    marked_event().synchronize()
-    pool.trim_to(0)
-    done = folder.run("shivini", tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert VerificationKey.load(tmp_path / "vk.json").to_json() == as_in_rust(vk)
-    assert Proof.load(tmp_path / "proof.json").to_json() == proof.to_json()
-    benchmark.extra_info["side"] = "shivini"
-    report_times(json.loads((tmp_path / "seconds.json").read_text())[1:])
+@needs_shivini
+@for_each(WITH_SHIVINI)
+def test_shivini(job, processes, info, report_times):
+    """It overlaps nothing between proofs, so its times for the main VM serve the run too."""
+    report_times(shivini_seconds(processes, job, info, for_compression=False))
 
 
-@row("verify")
-def test_the_scheduler_proof(real_data, report_times):
-    files = (
-        real_data / f"proofs/scheduler_recursive{end}.json"
-        for end in ("_proof", "_vk", ".expected")
-    )
-    proof, vk, gates = (
-        kind.load(path) for kind, path in zip((Proof, VerificationKey, GateSet), files, strict=True)
-    )
-    seconds = []
-    for _ in range(PROOFS):
-        start = time.perf_counter()
-        verify(proof, vk, gates, as_boojum=True)
-        seconds.append(time.perf_counter() - start)
-    report_times(seconds)
+@needs_shivini
+@for_each(COMPRESSION)
+def test_shivini_as_in_its_chain(job, processes, info, report_times):
+    report_times(shivini_seconds(processes, job, info, for_compression=True))

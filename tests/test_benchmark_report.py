@@ -1,10 +1,16 @@
 """The tables of docs/performance.md follow from a run's JSON. The times here are made up."""
 
 import json
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
-from benchmarks import report
+from benchmarks import floors, proof_tables, report
+from boojum_gpu import era
+from boojum_gpu.gates import Gate
+from boojum_gpu.prover import Witness
 
 
 def result(group, ms, param=None, name="test_it", **info):
@@ -12,25 +18,37 @@ def result(group, ms, param=None, name="test_it", **info):
     return {"group": group, "name": name, "param": param, "stats": stats, "extra_info": info}
 
 
-def proof(param, ms, **stages):
+# At the made-up rates, the upload's floor is 10 ms, and the quotient's 4 + 2 + 10 ms.
+WORK = {
+    "upload": {"uploaded bytes": 2**29},
+    "quotient": {"transformed values": 2**27, "leaf permutations": 2**25, "products": 1.57e10},
+}
+
+
+def proof(group, ms, stages=None, **changes):
+    info = {"device_ms": 76, "after_upload_ms": 80, "queued_whole": True, "synthetic": None}
+    info |= dict.fromkeys(proof_tables.PEAKS.values(), 2**31) | changes
     return result(
-        "prove",
-        ms,
-        param,
-        stages_ms=stages,
-        idle_share=0.25,
-        **dict.fromkeys(report.PEAKS.values(), 2**31),
+        group, ms, stages_ms={"upload": 20, "quotient": 80} | (stages or {}), work=WORK, **info
     )
+
+
+def shivini(group, ms):
+    return result(group, ms, side="shivini", synthetic=None)
 
 
 ALL_ROWS = [
     *(result(name, 2, least_bytes=2**30) for name in report.ROWS),
     *(result(name, 5, side="boojum-cuda") for name in report.ROWS),
     result("copy", 0.5),
-    proof("no-limit", 100, quotient=60),
-    proof("6-GiB", 125, quotient=80),
-    proof("with-the-degree-proof", 150, quotient=60, degree=15),
-    result("prove", 300, side="shivini"),
+    result("upload-pinned", 5),
+    result("commit-host", 33, upload_ms=30, device_ms=20),
+    *(proof(name, 100) for name in proof_tables.ROWS),
+    *(shivini(name, 300) for name in proof_tables.ROWS),
+    shivini("prove-compression-2", 200),
+    proof("prove-stream-command", 95),
+    proof("prove-vm-degree", 106, {"degree proof": 6}),
+    proof("prove-vm-3", 900, queued_whole=False),
     result("fused-copy", 4, "fused-copy-fused"),
     result("fused-copy", 3, "fused-copy-copy"),
     result("fused-quotient", 1, "fused"),
@@ -57,20 +75,75 @@ def run(tmp_path):
 
 
 def test_every_kind_of_row(run):
-    lines = run(ALL_ROWS, [result("sort", 1), result("sort", 8, side="boojum-cuda")])
+    lines = run(ALL_ROWS, [result("sort", 1)])
     assert {
         "The method.",
         "| fold | 2^24 outputs | 2.00 | 5.00 | 2.50 |  |",
-        "| sort | 2^26 pairs of `u32` | 1.00 | 8.00 | 8.00 |  |",
+        "| sort | 2^26 pairs of `u32` | 1.00 | 5.00 | 5.00 |  |",
         "| fused-copy | a memory-bound expression | fused | 4.00 | 0.750 |",
         "| fused-quotient | the quotient of `examples/stark.py` | fused | 1.00 | 2.00 |",
-        "| degree, ms |  |  | 15.0 |",
-        "| speed-up over shivini's 300 ms | 3.00 | 2.40 | 2.00 |",
+        "| commit-host | the row `commit`, from a host array | 33.0 | 30.0 | 20.0 | 1.10 |",
         "| the scheduler proof | 250 |",
         "| a kernel launch on a stream | 0.00400 | 1.1 |",
         "| a new case, x | 0.00100 |  |",
     } <= set(lines)
     assert "Old tables." not in lines
+
+
+def test_the_tables_of_proofs(run):
+    assert {
+        "Wall times on an H100.",
+        "| prove-vm | Era's main VM | 100 | 300 | 3.00 | 76.0 | 5.0 |",
+        "| prove-compression-2 | compression 2 | 100 | 200 | 2.00 | 76.0 | 5.0 |",
+        "| `boojum-gpu prove` | 95.0 | 76.0 | 80.0 |",
+        "| upload | 20.0 | 10.0 | 20.0 | 10.0 |",
+        "| quotient | 80.0 | 16.0 | 80.0 | 16.0 |",
+        "| **all** | 100 | 26.0 | 100 | 26.0 |",
+        "| degree proof, ms |  | 6.00 |  |  |  |",
+        "| against `as_boojum` |  | +6.0 ms, +6.0% | +0.0 ms, +0.0% | +0.0 ms, +0.0% |"
+        " +800.0 ms, +800.0% |",
+        "| waiting for Python, % | 5.0 | 5.0 | 5.0 | 5.0 | at least 5.0 |",
+    } <= set(run(ALL_ROWS))
+
+
+def texts(chart):
+    return {element.text for element in ElementTree.parse(chart).iter()}
+
+
+def test_the_charts(run, tmp_path):
+    run(ALL_ROWS, [shivini("prove-vm-6", 618)])
+    assert {"fold", "2.50"} <= texts(tmp_path / "performance.svg")
+    assert {"shivini", "618", "900", "3 GiB free"} <= texts(tmp_path / proof_tables.CHART)
+
+
+def test_a_synthetic_circuit_without_shivini(run, tmp_path):
+    alone = [result for result in ALL_ROWS if result["extra_info"].get("side") != "shivini"]
+    lines = run(alone, [proof("prove-vm", 100, synthetic="BOOJUM_EXPORT is not set")])
+    assert "| prove-vm | Era's main VM | 100 |  |  | 76.0 | 5.0 |" in lines
+    assert "synthetic circuit, not of Era's**, since BOOJUM_EXPORT is not set" in "".join(lines)
+    assert "A proof of a synthetic circuit, in ms" in texts(tmp_path / proof_tables.CHART)
+
+
+def test_a_floor_needs_its_rates(run, capsys):
+    with pytest.raises(SystemExit, match="these rows are missing"):
+        run([proof("prove-vm", 100), result("upload-pinned", 5)])
+    rows = "| upload | 20.0 | 10.0 |\n| quotient | 80.0 |  |\n| **all** | 100 |  |"
+    assert rows in capsys.readouterr().out
+
+
+def test_the_work_of_the_main_vm():
+    """Its witness has 156 columns, so 20 permutations a leaf, and its LDE factor is 2."""
+    kind = era.circuit_type("base-1")
+    setup = SimpleNamespace(vk=kind.blank_key(), gates=kind.gates)
+    work = floors.work(setup, Witness(np.zeros(5, np.uint64)))
+    assert work["upload"] == {"uploaded bytes": 40}
+    assert work["witness"] == {
+        "transformed values": 3 * 156 * 2**20,
+        "leaf permutations": 20 * 2**21,
+        "nodes": 2**21,
+    }
+    cube = Gate.register("a cube", lambda v, w, c: [3 * v[0] * v[0] * v[0] - v[1]], 2)
+    assert floors.products_of(cube) == 2 + 2
 
 
 def test_a_partial_run_or_one_on_a_cpu_leaves_the_page_alone(run, tmp_path, capsys):
