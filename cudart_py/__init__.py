@@ -65,6 +65,7 @@ from cudart_py.memory import (
     memory_set,
     memory_set_async,
     memory_upload,
+    memory_upload_in_steps,
 )
 from cudart_py.memory_pools import (
     CudaMemPool,
@@ -224,6 +225,7 @@ __all__ = [
     "memory_set",
     "memory_set_async",
     "memory_upload",
+    "memory_upload_in_steps",
     "peek_at_last_error",
     "pointer_get_attributes",
     "ptr",

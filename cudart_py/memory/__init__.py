@@ -9,7 +9,6 @@ from cudart_py._pinned import (
     HostRegistrationMut,
 )
 from cudart_py.memory._device import DeviceAllocation, memory_get_info
-from cudart_py.memory._staged import memory_upload
 from cudart_py.memory._transfer import (
     memory_copy,
     memory_copy_async,
@@ -18,6 +17,7 @@ from cudart_py.memory._transfer import (
     memory_set,
     memory_set_async,
 )
+from cudart_py.memory._upload import memory_upload, memory_upload_in_steps
 
 __all__ = [
     "CudaHostAllocFlags",
@@ -34,5 +34,6 @@ __all__ = [
     "memory_set",
     "memory_set_async",
     "memory_upload",
+    "memory_upload_in_steps",
 ]
 name_publicly(__name__)

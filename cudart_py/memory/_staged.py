@@ -1,79 +1,200 @@
-"""Uploads of large pageable arrays at the speed of pinned ones."""
+"""Sends pageable memory through pinned buffers, which several threads fill.
+
+Each thread queues its own copies. It calls the back end directly, since every further driver call
+or hand-over would be one more wait for the GIL.
+"""
+
+from __future__ import annotations
 
 import ctypes
+import os
 import threading
+import weakref
 from collections import deque
-from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import cycle
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from queue import SimpleQueue
+from time import perf_counter
+from typing import NamedTuple
 
-import numpy as np
-
-from cudart_py._core.context import current_context
 from cudart_py._core.elements import u8
-from cudart_py._core.streams import refuse_during_capture
+from cudart_py._core.streams import EventState, StreamState
+from cudart_py._errors import CudaError, cuda_error
 from cudart_py._pinned import HostAllocation
-from cudart_py.checks import instance
-from cudart_py.event import CudaEvent, CudaEventCreateFlags
-from cudart_py.memory._transfer import checked_copy, memory_copy_async
-from cudart_py.slice import DeviceSlice
-from cudart_py.stream import StreamLike, _resolve
+from cudart_py.event import CudaEventCreateFlags
 from cudart_py.sys import CudaMemoryCopyKind
 
-# One core copies about a fifth of what PCIe 5 carries.
-_WORKERS, _PIECE = 8, 2**23
-_MIN_STAGED = 2 * _PIECE
+# One core copies about a seventh of what PCIe 5 carries.
+_MAX_LANES = 12
+# A piece costs 55 µs under the GIL, and the bus carries 3 MiB in that time. Larger pieces than
+# 4 MiB fall out of the CPU's cache before the device reads them.
+MIN_PIECE, _PIECE = 2**20, 2**22
+# The first pieces are short, so that the device starts early: each adds this part of those before.
+_RAMP = 4
+# Two driver calls take this long only if another thread has the GIL. Then it pays to ask for it
+# less often, and a piece fills its lane.
+_SLOW_SECONDS, _LANE_BYTES = 2e-3, 3 * _PIECE
 
 
-class _Buffer:
-    def __init__(self) -> None:
-        self.memory = HostAllocation.alloc(u8, _PIECE)
-        self.sent = CudaEvent.create_with_flags(CudaEventCreateFlags.DISABLE_TIMING)
+class Route(NamedTuple):
+    dst: int
+    src: int
+    nbytes: int
+    stream: StreamState
 
 
-def memory_upload(dst: DeviceSlice, src: Any, stream: StreamLike = None) -> None:
-    """Queue a copy of the array ``src``, and return as soon as ``src`` may be changed.
+def stage(route: Route, first: int) -> Iterator[int]:
+    """Queue the bytes from ``first`` on, and yield how many leading ones are queued.
 
-    For a large array, several threads feed 96 MiB of pinned buffers, which are kept for the next
-    call. That is several times faster than the driver's own staging.
+    The stream's context is current. However this ends, no thread goes on with the route.
     """
-    _, source, _ = checked_copy(instance("dst", dst, DeviceSlice), src, CudaMemoryCopyKind.Default)
-    if source.is_on_device:
-        raise TypeError("src is device memory: use memory_copy_async")
-    if _resolve(stream).context.is_dry:
-        memory_copy_async(dst, source.value, stream)
-        return
-    if source.nbytes < _MIN_STAGED:
-        memory_copy_async(dst, np.asarray(source.value).flatten(), stream)
-        return
-    refuse_during_capture("a large memory_upload")
-    context = current_context()
-    with context.state.setdefault(memory_upload, threading.Lock()):
-        buffers = context.caches.get(memory_upload) or [_Buffer() for _ in range(_WORKERS + 4)]
-        context.caches[memory_upload] = buffers
-        _relay(dst.transmute(u8).chunks(_PIECE), source.address, buffers, stream)
+    most, nbytes = min(_MAX_LANES, _usable_cores()), route.nbytes - first
+    piece = min(max(nbytes // most >> 12 << 12, MIN_PIECE), _PIECE)
+    idle = route.stream.context.caches.setdefault(stage, deque())
+    own, *others = lanes = _take_lanes(idle, min(most, -(-nbytes // piece)), route.stream)
+    upload = _Upload(route, first, piece)
+    try:
+        for lane in others:
+            lane.help_with(upload)
+        yield from upload.feed(own)
+    finally:
+        upload.finish(others)
+    if isinstance(upload.error, CudaError):
+        raise cuda_error(*upload.error.args)  # which makes it this thread's last error
+    if upload.error:
+        raise upload.error
+    idle.extend(lanes)  # not after an error, which may have left a copy without its event
+    yield route.nbytes
 
 
-def _relay(
-    pieces: Iterable[DeviceSlice], address: int, buffers: list[_Buffer], stream: StreamLike
-) -> None:
-    """Send the pieces through the buffers. Workers fill them, and this thread calls the driver."""
-    filling: deque[tuple[Future[int], _Buffer, DeviceSlice]] = deque()
+def _usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
-    def send_oldest() -> None:
-        filled, buffer, piece = filling.popleft()
-        filled.result()
-        memory_copy_async(piece, buffer.memory[: len(piece)], stream)
-        buffer.sent.record(stream)
 
-    with ThreadPoolExecutor(_WORKERS) as workers:
-        for piece, buffer in zip(pieces, cycle(buffers)):
-            if len(filling) == _WORKERS:
-                send_oldest()
-            buffer.sent.synchronize()
-            filled = workers.submit(ctypes.memmove, buffer.memory.as_ptr(), address, len(piece))
-            filling.append((filled, buffer, piece))
-            address += len(piece)
-        while filling:
-            send_oldest()
+def _take_lanes(idle: deque[_Lane], count: int, stream: StreamState) -> list[_Lane]:
+    """Take lanes that no other stream holds up, or make them, unless many are held up already."""
+    taken: list[_Lane] = []
+    held_up: list[_Lane] = []
+    while len(taken) < count:
+        try:
+            lane = idle.pop()
+        except IndexError:
+            taken.append(held_up.pop() if len(held_up) > _MAX_LANES else _Lane(stream))
+        else:
+            (taken if lane.is_ready_for(stream) else held_up).append(lane)
+    idle.extendleft(held_up)
+    for lane in taken:
+        lane.stream_handle = stream.handle
+    return taken
+
+
+class _Lane:
+    """Pinned memory for two pieces, an event after the copy of each, and a thread to fill them."""
+
+    def __init__(self, stream: StreamState) -> None:
+        self._backend, self._context_handle = stream.context.backend, stream.context.handle
+        self._memory = HostAllocation.alloc(u8, _LANE_BYTES)
+        self.address, self.stream_handle = self._memory.as_ptr(), stream.handle
+        untimed = int(CudaEventCreateFlags.DISABLE_TIMING)
+        self.sent = EventState(stream.context, untimed), EventState(stream.context, untimed)
+        self.at_work = threading.Lock()
+        self._jobs: SimpleQueue[Callable[[], None] | None] | None = None
+
+    def is_ready_for(self, stream: StreamState) -> bool:
+        passed = (self._backend.event_has_passed(event.handle) for event in self.sent)
+        return self.stream_handle == stream.handle or all(passed)
+
+    def help_with(self, upload: _Upload) -> None:
+        """Let the lane's thread join in. It starts on first use, and ends with the lane."""
+        if self._jobs is None:
+            jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+            weakref.finalize(self, jobs.put, None)
+            try:
+                threading.Thread(target=_serve, args=[jobs], name="upload", daemon=True).start()
+            except RuntimeError:  # as when Python has begun to exit: the other lanes do its share
+                return
+            jobs.put(self._bind)
+            self._jobs = jobs
+        self._jobs.put(lambda: upload.feed_as_helper(self))
+
+    def _bind(self) -> None:
+        with suppress(CudaError):  # the first piece meets that error too, and reports it
+            self._backend.set_context(self._context_handle)
+
+
+def _serve(jobs: SimpleQueue[Callable[[], None] | None]) -> None:
+    while job := jobs.get():
+        job()
+        del job  # or it would keep the lane alive
+
+
+class _Upload:
+    """Hands out the pieces of one route in their order."""
+
+    def __init__(self, route: Route, first: int, piece: int) -> None:
+        self._route, self._next, self._piece = route, first, piece
+        self._is_stopped = False
+        self._unsent: set[int] = set()  # where the pieces start that are taken and not queued
+        self._lock = threading.Lock()
+        self.error: BaseException | None = None
+
+    def _take(self, is_slow: bool) -> tuple[int, int]:
+        """Return the next piece's start and size, which is 0 at the end."""
+        with self._lock:
+            start = self._next
+            ramp = MIN_PIECE + (start // _RAMP >> 12 << 12)
+            size = _LANE_BYTES if is_slow else min(self._piece, ramp)
+            if size := 0 if self._is_stopped else min(size, self._route.nbytes - start):
+                self._unsent.add(start)
+                self._next += size
+        return start, size
+
+    def feed(self, lane: _Lane) -> Iterator[int]:
+        """Send pieces through the lane while there are any, and yield the progress after each."""
+        dst, src, nbytes, stream = self._route
+        backend, half, is_slow, was_long = stream.context.backend, 0, False, False
+        while True:
+            start, size = self._take(is_slow)
+            if not size:
+                return
+            # A long piece starts in the first half and covers the second. So after one, and in a
+            # new upload, the first half comes next: its event then guards both.
+            if (is_long := size > _PIECE) and not was_long:
+                backend.event_synchronize(lane.sent[1].handle)
+                half = 0
+            sent, buffer = lane.sent[half].handle, lane.address + half * _PIECE
+            backend.event_synchronize(sent)
+            ctypes.memmove(buffer, src + start, size)
+            before = perf_counter()
+            backend.copy(dst + start, buffer, size, CudaMemoryCopyKind.HostToDevice, stream.handle)
+            backend.event_record(sent, stream.handle, 0)
+            is_slow = perf_counter() - before > _SLOW_SECONDS
+            half, was_long = 0 if is_long else 1 - half, is_long
+            with self._lock:
+                self._unsent.remove(start)
+                queued = min(self._unsent, default=self._next)
+            if queued < nbytes:
+                yield queued
+
+    def feed_as_helper(self, lane: _Lane) -> None:
+        with lane.at_work:
+            try:
+                deque(self.feed(lane), 0)
+            except BaseException as error:
+                self.error, self._is_stopped = self.error or error, True
+
+    def finish(self, helpers: list[_Lane]) -> None:
+        """Wait for the pieces that are taken, even through interrupts. A late helper gets none."""
+        interrupt = None
+        while True:
+            try:
+                self._is_stopped = True
+                for lane in helpers:
+                    with lane.at_work:
+                        pass
+                break
+            except BaseException as error:
+                interrupt = error
+        if interrupt:
+            raise interrupt
