@@ -1,12 +1,14 @@
+import statistics
+
 import pytest
 
-from benchmarks.support import ON_GPU, random_elements, row
+from benchmarks.support import ON_GPU, random_elements, row, wall_times
 from boojum_gpu import BF, DeviceMatrix
 from boojum_gpu.commitment import commit, verify_openings
 from boojum_gpu.ntt import batch_ntt_out_of_place
 from boojum_gpu.ops_complex import bit_reverse_in_place
 from boojum_gpu.poseidon2 import GLHasher
-from cudart_py import CudaMemPoolAttribute, DeviceAllocation, get_scratch_mem_pool
+from cudart_py import CudaMemPoolAttribute, DeviceAllocation, get_scratch_mem_pool, memory_upload
 from tests import reference
 from tests.boojum_gpu import geometric
 from tests.reference import P
@@ -75,6 +77,20 @@ def test_commit_in_rust(time_on_device, benchmark):
     time_on_device(lambda: [call() for call in calls])
     cap = tree[-128:-64].to_numpy().reshape(4, 16).T
     assert cap.tolist() == commit(DeviceMatrix(data, rows), 2, 16).cap.tolist()
+
+
+@row("commit-host")
+def test_commit_from_the_host(report_times, benchmark):
+    """The upload and the work on the device overlap, so the longer of the two is the floor."""
+    data = random_elements(COLUMNS << LOG_ROWS)
+    on_device, array = DeviceMatrix(data, 1 << LOG_ROWS), data.to_numpy().reshape(COLUMNS, -1)
+    assert commit(array, 2, 16).cap.tolist() == commit(on_device, 2, 16).cap.tolist()
+    for name, operation in {
+        "upload_ms": lambda: memory_upload(data, array),
+        "device_ms": lambda: commit(on_device, 2, 16),
+    }.items():
+        benchmark.extra_info[name] = round(1000 * statistics.median(wall_times(operation)), 3)
+    report_times(wall_times(lambda: commit(array, 2, 16)))
 
 
 @row("leaves")

@@ -74,7 +74,7 @@ def test_every_kind_of_row(run):
 
 
 def test_a_partial_run_or_one_on_a_cpu_leaves_the_page_alone(run, tmp_path, capsys):
-    with pytest.raises(SystemExit, match="these rows are missing: commit, leaves"):
+    with pytest.raises(SystemExit, match="these rows are missing: commit, commit-host"):
         run([result("verify", 250, "compression")])
     assert "| compression | 250 |" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="CPU times"):

@@ -90,6 +90,9 @@ class Tuning:
     # transform yields several cosets. Otherwise a large LDE factor would mean thousands of launches
     # that cannot fill the card.
     min_transform: int = 2**16
+    # A host array is extended in groups of at least this size. Its upload must take longer than
+    # Python needs to queue a group, and the last group's work is hidden by nothing.
+    upload_group_bytes: int = 2**26
     # A lazy LDE is computed in blocks of at least this many rows, for the same reason. A group of
     # its columns has the words of `lde_group_words` columns of such a block, which is whole blocks
     # for every hasher. These two and the next bound the memory, and are not tuned.

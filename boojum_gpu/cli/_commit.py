@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from boojum_gpu.cli._trace_file import open_trace, trace_words
 from boojum_gpu.commitment import Commitment, check_trace_shape, commit, verify_openings
 from boojum_gpu.fields import P
+from boojum_gpu.poly import Evaluations
 from cudart_py import CudaEvent, backend_name, elapsed_time, get_device, get_device_properties
 
 _DEMO_SHAPES = {"cuda": (128, 1 << 20), "host": (16, 1 << 12)}
@@ -100,7 +101,8 @@ def _commit_timed(
         starts[stage] = CudaEvent.create()
         starts[stage].record()
 
-    commitment = commit(trace, lde_factor, cap_size, on_stage=mark)
+    mark("upload")  # apart, since commit would overlap it with the other stages
+    commitment = commit(Evaluations(trace), lde_factor, cap_size, on_stage=mark)
     mark("end")
     starts["end"].synchronize()
     for stage, after in itertools.pairwise(starts):

@@ -10,6 +10,7 @@ from boojum_gpu._device.operands import FIELD_TYPES, MatrixChunk, matrix_chunk
 from boojum_gpu._device.traits import DeviceMatrixChunkImpl
 from boojum_gpu._failures import frees_on_error
 from boojum_gpu.commitment._commitment import Commitment
+from boojum_gpu.commitment._from_host import commit_from_host
 from boojum_gpu.commitment._merkle import Tree
 from boojum_gpu.commitment._openings import DIGEST_WORDS
 from boojum_gpu.commitment._shape import check_trace_shape, columns_and_rows, require_cap_size
@@ -41,14 +42,16 @@ def commit(
     every polynomial at ``7 * ω_N ** rev(t)``. Rows, factor and cap size are powers of two.
 
     The work is queued on ``stream``; an array may be changed as soon as the call returns.
-    ``on_stage`` gets each stage's name before its work is queued.
+    ``on_stage`` gets each stage's name once, before its work is queued. The stages of a large array
+    overlap: its columns are extended and hashed in groups, while later ones are uploaded.
     """
     hasher = as_hasher(hasher)
     check_trace_shape(_shape_in_words(columns, Evaluations), lde_factor, cap_size)
     with stages("commit", on_stage) as start:
         if isinstance(columns, np.ndarray | FieldArray):
-            start("upload")
-        trace = columns if isinstance(columns, Evaluations) else Evaluations(columns, stream=stream)
+            sizes = lde_factor, cap_size, hasher
+            return commit_from_host(Evaluations, columns, *sizes, stream, start)
+        trace = columns if isinstance(columns, Evaluations) else Evaluations(columns)
         lde = trace.lde(lde_factor, stream, on_stage=start)
         return _to_codeword(lde, cap_size, 0, hasher, stream, start)
 
@@ -66,10 +69,11 @@ def commit_to_coefficients(
     hasher = as_hasher(hasher)
     check_trace_shape(_shape_in_words(columns, Coefficients), lde_factor, cap_size)
     with stages("commit") as start:
+        if isinstance(columns, np.ndarray | FieldArray):
+            sizes = lde_factor, cap_size, hasher
+            return commit_from_host(Coefficients, columns, *sizes, stream, start)
         start("extend")
-        given = (
-            columns if isinstance(columns, Coefficients) else Coefficients(columns, stream=stream)
-        )
+        given = columns if isinstance(columns, Coefficients) else Coefficients(columns)
         return _to_codeword(given.lde(lde_factor, stream), cap_size, 0, hasher, stream, start)
 
 

@@ -9,7 +9,8 @@ from boojum_gpu.poly._domain import Domain, Order
 from boojum_gpu.poly._evaluate import evaluate
 from boojum_gpu.poly._lazy import LazyLde
 from boojum_gpu.poly._polynomials import Coefficients, Evaluations
+from boojum_gpu.poly._upload import lde_from_host
 from cudart_py.library import name_publicly
 
-__all__ = ["Coefficients", "Domain", "Evaluations", "LazyLde", "Order", "evaluate"]
+__all__ = ["Coefficients", "Domain", "Evaluations", "LazyLde", "Order", "evaluate", "lde_from_host"]
 name_publicly(__name__)

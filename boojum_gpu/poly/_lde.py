@@ -1,10 +1,13 @@
 """The low-degree extension (LDE): from coefficients to the values on a larger domain."""
 
+import copy
+from typing import Self
+
 from boojum_gpu._device import tuning
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._primitives import elementwise, ntt, ordering
 from boojum_gpu.poly._domain import Domain, Order
-from boojum_gpu.poly._storage import new_like
+from boojum_gpu.poly._storage import column_range, new_like
 from cudart_py import StreamLike, memory_set_async, u8
 
 
@@ -25,6 +28,14 @@ class Lde:
         self.waiting = self.codeword._replace(offset=domain.size - self._block, rows=like.rows)
         if self._block > like.rows:
             memory_set_async(self.codeword.slice.transmute(u8), 0, stream)
+
+    def columns(self, first: int, end: int) -> Self:
+        """Return the same for a view of some columns."""
+        part = copy.copy(self)
+        part.codeword, part.waiting = (
+            column_range(matrix, first, end) for matrix in (self.codeword, self.waiting)
+        )
+        return part
 
     def evaluate(self, coefficients: Matrix, order: Order) -> Order:
         """Fill the codeword, and return its order. An NTT reverses the order that it is given, and

@@ -13,8 +13,16 @@ from boojum_gpu._device.operands import FIELD_TYPES, Matrix, MatrixChunk, matrix
 from boojum_gpu._device.traits import DeviceMatrixChunkImpl, DeviceVectorChunkImpl
 from boojum_gpu._device.views import DeviceMatrix, DeviceMatrixChunk, DeviceVectorChunk
 from boojum_gpu._primitives import elementwise, ordering
-from boojum_gpu.fields import BF, OMEGA_LOG_ORDER, VEF, ExtensionField, FieldArray, checked_words
-from cudart_py import DeviceSlice, StreamLike, alloc_scratch, upload_scratch
+from boojum_gpu.fields import (
+    BF,
+    OMEGA_LOG_ORDER,
+    VEF,
+    ExtensionField,
+    FieldArray,
+    Words,
+    checked_words,
+)
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_upload
 from cudart_py.checks import element_index, slice_bounds
 
 
@@ -27,7 +35,8 @@ class Columns:
 
     def _hold(self, values: Any, stream: StreamLike = None) -> None:
         if not isinstance(values, DeviceMatrixChunkImpl):
-            values = _upload(values, stream)
+            words, memory, values = stored_words(values, stream)
+            memory_upload(memory, words, stream)
         self.values, self._matrix = values, matrix_chunk("values", values, FIELD_TYPES)
         self._is_single = isinstance(values, DeviceSlice | DeviceVectorChunkImpl)
         log2_exact("the number of rows", self._matrix.rows, OMEGA_LOG_ORDER)
@@ -56,8 +65,7 @@ class Columns:
         else:
             first = element_index(key, len(self))
             end = first + 1
-        whole, stride, offset, rows, _ = self._matrix
-        matrix = Matrix(whole[first * stride : end * stride], stride, offset, rows, end - first)
+        matrix = column_range(self._matrix, first, end)
         part = copy.copy(self)
         part._matrix, part._is_single = matrix, not isinstance(key, slice)
         part.values = part._view(matrix)
@@ -83,7 +91,13 @@ class Columns:
         return array.reshape(rows) if self._is_single else array
 
 
-def _upload(values: Any, stream: StreamLike) -> MatrixChunk:
+def column_range(matrix: Matrix, first: int, end: int) -> Matrix:
+    whole, stride, offset, rows, _ = matrix
+    return Matrix(whole[first * stride : end * stride], stride, offset, rows, end - first)
+
+
+def stored_words(values: Any, stream: StreamLike) -> tuple[Words, DeviceSlice, MatrixChunk]:
+    """Return host values as the device stores them, new memory for these words, and its view."""
     if isinstance(values, FieldArray):
         parts, shape = values.coefficients, values.shape
     else:
@@ -92,8 +106,9 @@ def _upload(values: Any, stream: StreamLike) -> MatrixChunk:
     if len(shape) not in (1, 2) or not shape[-1]:
         raise ValueError(f"values has the shape {shape}; it must be (rows,) or (columns, rows)")
     words = np.stack(parts, axis=-2) if len(parts) == 2 else np.ascontiguousarray(parts[0])
-    whole = upload_scratch(BF, words, stream).transmute(VEF if len(parts) == 2 else BF)
-    return whole if len(shape) == 1 else DeviceMatrix(whole, shape[1])
+    memory = alloc_scratch(BF, words.size, stream)
+    whole = memory.transmute(VEF if len(parts) == 2 else BF)
+    return words, memory, whole if len(shape) == 1 else DeviceMatrix(whole, shape[1])
 
 
 def new_like(matrix: Matrix, stream: StreamLike, rows: int | None = None) -> Matrix:

@@ -13,11 +13,15 @@ from boojum_gpu.commitment import (
     commit_to_coefficients,
     verify_openings,
 )
+from boojum_gpu.fields import FieldArray
+from boojum_gpu.poly import Evaluations
 from boojum_gpu.poseidon import Poseidon
-from boojum_gpu.poseidon2 import BNHasher
+from boojum_gpu.poseidon2 import BNHasher, GLHasher
 from cudart_py import (
     CudaGraph,
     CudaMemPoolAttribute,
+    CudaStream,
+    CudaStreamCreateFlags,
     get_device_properties,
     get_scratch_mem_pool,
     memory_copy,
@@ -110,6 +114,46 @@ def test_other_hashers(hasher, words):
     assert check(openings, hasher=commitment.hasher)
     assert not check(openings[::-1], hasher=hasher)
     assert not check(openings)
+
+
+@pytest.mark.parametrize("make", [commit, commit_to_coefficients])
+@pytest.mark.parametrize(
+    ("cols", "is_extension", "hasher", "min_transform"),
+    [
+        (16, False, Poseidon, 1),
+        (21, False, GLHasher, 64),
+        (9, True, GLHasher, 1),
+        (51, False, BNHasher, 1),
+    ],
+)
+def test_an_array_in_groups(make, cols, is_extension, hasher, min_transform, words, tuned, stream):
+    tuned(upload_group_bytes=1, min_transform=min_transform)
+    trace = FieldArray.from_coefficients(*words(2, cols, 8)) if is_extension else words(cols, 8)
+    made = make(trace, 4, 2, stream, hasher=hasher)
+    expected = make(Evaluations(trace).values, 4, 2, hasher=hasher)
+    assert made.cap.tolist() == expected.cap.tolist()
+    assert np.array_equal(made.codeword.to_numpy(), expected.codeword.to_numpy())
+    assert made.evaluations.interpolate(stream).size == 8
+
+
+def test_groups_follow_a_staged_upload(words, tuned):
+    tuned(upload_group_bytes=2**19)
+    trace, names = words(40, 2**13), []
+    expected = commit(Evaluations(trace), 2, 1).cap
+    stream = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
+    commitment = commit(trace, 2, 1, stream, on_stage=names.append)
+    trace[:] = 0
+    assert commitment.cap.tolist() == expected.tolist()
+    assert names == ["upload", "interpolate", "extend", "leaves", "nodes"]
+
+
+def test_a_commit_to_an_array_can_be_captured(words, tuned, stream):
+    tuned(upload_group_bytes=1)
+    trace = words(9, 8)
+    with CudaGraph.capture(stream) as graph:
+        commitment = commit(trace, 4, 2, stream)
+    graph.launch(stream)
+    assert commitment.cap.tolist() == reference_tree(trace, 4, 2)[1][-1]
 
 
 def test_a_commit_can_be_replayed_as_a_graph(words, stream):
