@@ -175,7 +175,7 @@ def test_a_graph_keeps_what_the_array_held():
     assert np.array_equal(target.to_numpy(stream), np.arange(MIN_STAGED))
 
 
-@pytest.mark.host
+@pytest.mark.host("only it runs nothing before that is waited for")
 def test_an_upload_does_not_wait_for_another_streams():
     first, second = (
         CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING) for _ in range(2)
@@ -183,7 +183,7 @@ def test_an_upload_does_not_wait_for_another_streams():
     current_context().caches.clear()
     waiting = upload_scratch(u32, np.ones(2**19, np.uint32), first)
     assert upload_scratch(u32, np.ones(2**22, np.uint32), second).to_numpy(second).all()
-    assert not first.query()  # this back end runs nothing that was not waited for
+    assert not first.query()
     assert waiting.to_numpy(first).all()
 
 
