@@ -1,6 +1,6 @@
 """Extends the columns of a host array while the rest of it is still being uploaded."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from boojum_gpu._device import tuning
@@ -44,15 +44,13 @@ def lde_from_host(
     rows, count = given._matrix.rows, len(given)
     domain, column_words = Domain(rows).extended(factor), rows << given.is_extension
     whole = Lde(given._matrix, domain, stream)
-    width = -(-tuning.current().upload_group_bytes // (8 * column_words))
-    width += -width % multiple
+    least = -(-tuning.current().upload_group_bytes // (8 * column_words))
 
     uploader = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
     _follow(uploader, stream)  # where the memory was allocated
     with memory_upload_in_steps(memory, words, uploader) as steps:
         arrived = 0
-        for first in range(0, count, width):
-            end = min(first + width, count)
+        for first, end in _groups(count, least + -least % multiple):
             if arrived < end * column_words:
                 arrived = next(step for step in steps if step >= end * column_words)
                 _follow(stream, uploader)
@@ -66,6 +64,19 @@ def lde_from_host(
                 on_stage("extend")
             order = lde.evaluate(coefficients, order)
             yield slice(first, end), _of_lde(given._view(whole.codeword), domain, order, rows)
+
+
+def _groups(count: int, unit: int) -> Iterator[tuple[int, int]]:
+    """Cut the columns into groups of a quarter of what is left, from one to three units.
+
+    Queueing a group holds the GIL, which the upload needs, so they must be few. But the device
+    idles until the first has arrived, and the bus while the device works on the last.
+    """
+    first = 0
+    while first < count:
+        end = min(first + unit * min(-(-(count - first) // (4 * unit)), 3), count)
+        yield first, end
+        first = end
 
 
 def _follow(stream: StreamLike, leader: StreamLike) -> None:
