@@ -1,7 +1,7 @@
 """Sends pageable memory through pinned buffers, which several threads fill.
 
-Each thread queues its own copies. It calls the back end directly, since every further driver call
-or hand-over would be one more wait for the GIL.
+Each thread queues its own copies. Handing the GIL from thread to thread is what limits the rate, so
+it calls the back end directly, and gives up the GIL only to fill a buffer or to wait for one.
 """
 
 from __future__ import annotations
@@ -22,18 +22,15 @@ from cudart_py._core.streams import EventState, StreamState
 from cudart_py._errors import CudaError, cuda_error
 from cudart_py._pinned import HostAllocation
 from cudart_py.event import CudaEventCreateFlags
-from cudart_py.sys import CudaMemoryCopyKind
 
 # One core copies about a seventh of what PCIe 5 carries.
-_MAX_LANES = 12
-# A piece costs 55 µs under the GIL, and the bus carries 3 MiB in that time. Larger pieces than
-# 4 MiB fall out of the CPU's cache before the device reads them.
-MIN_PIECE, _PIECE = 2**20, 2**22
-# The first pieces are short, so that the device starts early: each adds this part of those before.
-_RAMP = 4
-# Two driver calls take this long only if another thread has the GIL. Then it pays to ask for it
-# less often, and a piece fills its lane.
-_SLOW_SECONDS, _LANE_BYTES = 2e-3, 3 * _PIECE
+_MAX_LANES = 10
+# Each piece takes a turn at the GIL, and each thread one to wake up. Larger pieces than 4 MiB fall
+# out of the CPU's cache before the device reads them.
+MIN_PIECE, _PIECE, _MIN_PIECES = 2**20, 2**22, 8
+# A piece takes this long if another thread has the GIL. Then it pays to ask for that less often,
+# and the next piece fills its lane.
+_SLOW_SECONDS, _LANE_BYTES = 4e-3, 3 * _PIECE
 
 
 class Route(NamedTuple):
@@ -49,7 +46,7 @@ def stage(route: Route, first: int) -> Iterator[int]:
     The stream's context is current. However this ends, no thread goes on with the route.
     """
     most, nbytes = min(_MAX_LANES, _usable_cores()), route.nbytes - first
-    piece = min(max(nbytes // most >> 12 << 12, MIN_PIECE), _PIECE)
+    piece = min(max(-(-nbytes // (_MIN_PIECES << 12)) << 12, MIN_PIECE), _PIECE)
     idle = route.stream.context.caches.setdefault(stage, deque())
     own, *others = lanes = _take_lanes(idle, min(most, -(-nbytes // piece)), route.stream)
     upload = _Upload(route, first, piece)
@@ -143,8 +140,7 @@ class _Upload:
         """Return the next piece's start and size, which is 0 at the end."""
         with self._lock:
             start = self._next
-            ramp = MIN_PIECE + (start // _RAMP >> 12 << 12)
-            size = _LANE_BYTES if is_slow else min(self._piece, ramp)
+            size = _LANE_BYTES if is_slow else self._piece
             if size := 0 if self._is_stopped else min(size, self._route.nbytes - start):
                 self._unsent.add(start)
                 self._next += size
@@ -161,15 +157,14 @@ class _Upload:
             # A long piece starts in the first half and covers the second. So after one, and in a
             # new upload, the first half comes next: its event then guards both.
             if (is_long := size > _PIECE) and not was_long:
-                backend.event_synchronize(lane.sent[1].handle)
+                backend.await_copy(lane.sent[1].handle)
                 half = 0
             sent, buffer = lane.sent[half].handle, lane.address + half * _PIECE
-            backend.event_synchronize(sent)
-            ctypes.memmove(buffer, src + start, size)
+            backend.await_copy(sent)
             before = perf_counter()
-            backend.copy(dst + start, buffer, size, CudaMemoryCopyKind.HostToDevice, stream.handle)
-            backend.event_record(sent, stream.handle, 0)
+            ctypes.memmove(buffer, src + start, size)
             is_slow = perf_counter() - before > _SLOW_SECONDS
+            backend.copy_and_record(dst + start, buffer, size, stream.handle, sent)
             half, was_long = 0 if is_long else 1 - half, is_long
             with self._lock:
                 self._unsent.remove(start)
