@@ -27,6 +27,7 @@ from boojum_gpu.ops_complex import batch_inv
 from boojum_gpu.ops_cub.device_radix_sort import sort_keys
 from boojum_gpu.ops_cub.device_scan import BatchStrategy, ScanOperation, batch_scan_in_place
 from boojum_gpu.ops_simple import mul_into_x
+from boojum_gpu.prover import setup, verify
 from cudart_py import (
     CudaError,
     CudaErrorCode,
@@ -46,6 +47,7 @@ from cudart_py import (
     u32,
 )
 from tests import reference
+from tests.boojum_gpu.prover import circuits
 from tests.conftest import BACKEND
 from tests.reference import P
 from tests.support import raises_code
@@ -129,6 +131,14 @@ class Actor:
 
         return check
 
+    def prove(self):
+        """All threads share the setup, and now and then one takes it off the device."""
+        prepared, values, wanted = known_proof()
+        if self.choices.random() < 0.05:
+            prepared.release()
+        pending = prepared.submit(values, hiding=False, stream=self.stream)
+        return lambda: pending.result().to_bytes() == wanted
+
     def host_function(self):
         values, seen = self.numbers.integers(0, 256, self.size(), np.uint8), []
         pinned, stream = HostAllocation.alloc(u8, len(values)), self.stream
@@ -166,13 +176,27 @@ class Actor:
 
 STEP_WEIGHTS = dict.fromkeys([Actor.transform, Actor.scan, Actor.sort, Actor.invert], 8)
 STEP_WEIGHTS |= {Actor.commit: 4, Actor.host_function: 8, Actor.drop_in_flight: 4}
-STEP_WEIGHTS |= {Actor.new_stream: 2, Actor.ask_too_much: 1, Actor.fill_the_device: 0.1}
+STEP_WEIGHTS |= {
+    Actor.prove: 1,
+    Actor.new_stream: 2,
+    Actor.ask_too_much: 1,
+    Actor.fill_the_device: 0.1,
+}
 
 
 @functools.cache
 def known_transform(log_n, inverse):
     column = np.random.default_rng(log_n).integers(0, 2**64, 1 << log_n, np.uint64)
     return column, np.array(reference.ntt(column.tolist(), False, inverse, 1, 1), np.uint64)
+
+
+@functools.cache
+def known_proof():
+    circuit = circuits.like_the_scheduler(2**14) if OWNS_THE_DEVICE else circuits.small()
+    prepared = setup(circuit, circuits.QUICK)
+    proof = prepared.prove(circuit.values, hiding=False)
+    verify(proof, prepared.vk, security_level=6)
+    return prepared, circuit.values, proof.to_bytes()
 
 
 def act(seed, seconds):
@@ -198,8 +222,10 @@ def act(seed, seconds):
 def phase(number, seconds):
     """Runs all threads, and then measures what is still held."""
     seeds, pool = range(number * THREADS, (number + 1) * THREADS), get_scratch_mem_pool()
+    prepared, *_ = known_proof()
     with ThreadPoolExecutor(THREADS) as threads:
         counts = sum(threads.map(act, seeds, [seconds] * THREADS), collections.Counter())
+    prepared.release()
     for _ in range(2):
         device_synchronize()
         gc.collect()

@@ -17,11 +17,12 @@ from boojum_gpu.fri import (
     VerificationError,
     prove_low_degree,
     prove_openings,
+    queue_openings,
     verify_claims,
     verify_low_degree,
 )
 from boojum_gpu.hashes import POSEIDON, POSEIDON2, POSEIDON2_BN254, Transcript
-from boojum_gpu.poly import Coefficients, Evaluations, Order
+from boojum_gpu.poly import Coefficients, Evaluations, Order, queue_evaluate
 from cudart_py import upload_scratch
 from tests.boojum_gpu.expr.columns import random_matrix
 from tests.boojum_gpu.test_poly import as_ext, at
@@ -201,3 +202,27 @@ def test_the_example_proves_its_statement_and_no_other():
         assert failed_check(check, wrong, result) == "constraints"
     later = [column[1:] for column in stark.make_trace(17)]  # every step holds, but not the start
     assert failed_check(check, later, later[0][-1]) == "constraints"
+
+
+def test_claims_on_the_device_are_proved_with_no_wait(words, stream, held):
+    matrix, columns = random_matrix(words, BF, 3, 32)
+    commitment = commit_to_coefficients(matrix, CONFIG.lde_factor, CONFIG.cap_size)
+
+    def queue():
+        transcript = Transcript.on_device(stream)
+        z = transcript.queue_challenges(1, stream)
+        values = queue_evaluate([(commitment.polynomials[1:], z)], stream)
+        claims = [Claim(z, 0, [1, 2], values), Claim(z, 0, [0]), Claim(5, 0, [])]
+        return queue_openings(CONFIG, transcript, [commitment], claims, stream)
+
+    cap = commitment.cap
+    queue()  # which loads the kernels
+    with held(stream):
+        queued = queue()
+        assert not stream.query()
+    verifier = Transcript()
+    z = verifier.challenge()
+    first, *rest = (ExtensionField(*at(column, [*map(int, z.coeffs)]).pair) for column in columns)
+    claims = [Claim(z, 0, [1, 2], rest), Claim(z, 0, [0]), Claim(5, 0, [])]
+    found = verify_claims(CONFIG, verifier, 32, [Committed(cap, 3)], claims, queued.wait(stream))
+    assert found == [rest, [first], []]

@@ -10,6 +10,7 @@ from boojum_gpu.expr import fuse
 from boojum_gpu.fri import Claim, FriConfig, prove_low_degree, prove_openings
 from boojum_gpu.hashes import POSEIDON2, POSEIDON2_BN254, Transcript
 from boojum_gpu.poly import Coefficients, Domain, Evaluations, LazyLde, Order
+from cudart_py import u32, upload_scratch
 from tests.boojum_gpu.expr.columns import random_matrix
 from tests.boojum_gpu.test_poly import as_ext, at
 
@@ -71,11 +72,17 @@ def test_evaluations_are_kept_or_overwritten(overwrite, words):
         (BF, 24, 16, 4, 32, POSEIDON2),
         (VEF, 13, 4, 16, 2, POSEIDON2),
         (BF, 1, 1, 2, 2, POSEIDON2),
+        (BF, 2, 1024, 2, 1, POSEIDON2),
         (BF, 25, 16, 2, 2, POSEIDON2_BN254),
         (VEF, 24, 2, 16, 1, POSEIDON2_BN254),
     ],
 )
-def test_the_same_cap_and_openings(dtype, columns, rows, factor, cap_size, hasher, words, rng):
+@pytest.mark.parametrize("per_transform", [0, 99], ids=["by cosets", "from coefficients"])
+@pytest.mark.sanitize
+def test_the_same_cap_and_openings(
+    dtype, columns, rows, factor, cap_size, hasher, per_transform, words, rng, tuned
+):
+    tuned(queries_per_transform=per_transform)
     coefficients = Coefficients(random_matrix(words, dtype, columns, rows)[0])
     whole = commit_to_coefficients(coefficients, factor, cap_size, hasher=hasher)
     lazy = commit_lazily(LazyLde(coefficients), factor, cap_size, hasher=hasher)
@@ -88,6 +95,19 @@ def test_the_same_cap_and_openings(dtype, columns, rows, factor, cap_size, hashe
         assert np.array_equal(commitment.cap, whole.cap)
         assert verify_openings(whole.cap, indexes, commitment.open(indexes), **sizes)
     assert np.array_equal(lazy.codeword.to_numpy(), whole.codeword.to_numpy())
+
+
+def test_indexes_on_the_device_are_shifted_and_wrap_around(words, stream):
+    coefficients = Coefficients(words(3, 32))
+    whole, indexes = commit_to_coefficients(coefficients, 2, 2), [5, 127, 2**32 - 3]
+    expected = [[*o.leaf_elements, *o.proof.flat] for o in whole.open([2, 63, 62])]
+    for commitment in whole, commit_lazily(LazyLde(coefficients), 2, 2):
+        assert commitment.queue_cap().to_numpy().tolist() == whole.cap.ravel().tolist()
+        on_device = upload_scratch(u32, indexes, stream)
+        openings = commitment.queue_open(on_device, stream, shift=1).wait(stream)
+        assert [[*o.leaf_elements, *o.proof.flat] for o in openings] == expected
+        with pytest.raises(ValueError, match="indexes is empty"):
+            commitment.queue_open(on_device[:0])
 
 
 def test_roots_must_fit(words):

@@ -18,6 +18,7 @@ from boojum_gpu.hashes import (
     Suite,
     Transcript,
 )
+from cudart_py import upload_scratch
 from tests import reference, reference_bn254
 from tests.reference import P
 
@@ -207,3 +208,34 @@ def test_a_suite_is_one_immutable_value(suite, name):
         ValueError, match="there is no suite 'keccak'; it must be goldilocks or bn254"
     ):
         Suite.named("keccak")
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("suite", SUITES, ids=repr)
+@pytest.mark.parametrize("is_on_device", [True, False])
+def test_queued_calls_give_the_hosts_values(suite, is_on_device, rng, words, stream):
+    host = suite.transcript()
+    queued = suite.transcript_on_device() if is_on_device else suite.transcript()
+    steps = [*rng.integers(0, [5, 9], (40, 2)).tolist(), [0, 67], [1, 9], [2, 7]]
+    for kind, count in steps:
+        on = stream if count % 2 else None
+        if kind == 0:
+            host.absorb(message := words(count))
+            queued.queue_absorb(upload_scratch(BF, message, on), on)
+        elif kind == 1:
+            hasher = POSEIDON2 if count % 3 == 1 else POSEIDON2_BN254
+            host.absorb_cap(cap := words(count, 4) >> np.array([0, 0, 0, 3], "u8"), hasher)
+            queued.queue_absorb_cap(upload_scratch(BF, cap.ravel(), on), hasher, on)
+        elif kind == 2:
+            found = queued.queue_challenges(count, on).to_numpy().ravel()
+            assert found.tolist() == squeezed(host, 2 * count)
+        elif kind == 3:
+            size = 2 ** (4 * count)
+            assert queued.queue_indexes(7, size, on).to_numpy().tolist() == host.query_indexes(
+                7, size
+            )
+        else:
+            assert host.check_work(count % 3, queued.queue_grind(count % 3, on).to_numpy()[0])
+    assert queued.challenge() == host.challenge()
+    with pytest.raises(ValueError, match="each digest has 4"):
+        queued.queue_absorb_cap(upload_scratch(BF, [1, 2, 3]), suite.hasher)

@@ -28,6 +28,7 @@ from boojum_gpu.prover._protocol.constraints import (
 )
 from boojum_gpu.prover._protocol.layout import ORACLES, PlacedGate, split
 from boojum_gpu.prover._stages.fixed import DeviceSetup
+from boojum_gpu.prover._stages.hash_gate import HashGate, is_hash_gate
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8
 
 _CHUNKS_PER_GROUP = 4  # of σ columns; a fused kernel makes a loop of so many, but fewer save memory
@@ -77,7 +78,12 @@ class _Cosets:
 
         limit = layout.vk.quotient_degree // 2 if setup.storage.gate_sums else 0
         low = [gate for gate in layout.gates if _degree(gate) <= limit]
-        self._high = [gate for gate in layout.gates if _degree(gate) > limit]
+        high = [gate for gate in layout.gates if _degree(gate) > limit]
+        self._high = [gate for gate in high if not is_hash_gate(gate)]
+        self._hash_gates = [
+            HashGate(layout, gate, oracles["witness"], self._weights, stream)
+            for gate in filter(is_hash_gate, high)
+        ]
         kinds = sorted({(_degree(g), g.path) for g in low} | {(_LOOKUP_DEGREE, ())}, reverse=True)
         self._degrees, self._paths = zip(*kinds, strict=True)
         self._low = sorted(
@@ -96,6 +102,8 @@ class _Cosets:
             _selected(self._paths)(sums, row["constants"].values, out=total, stream=stream)
             del sums
             self._sum_gates([(0, gate) for gate in self._high], row, total, with_selectors=True)
+            for hash_gate in self._hash_gates:
+                hash_gate.add_to(total, row, coset)
 
             chunks = 1 if "setup" in self._setup.storage.on_host else _CHUNKS_PER_GROUP
             all_sigmas = self._setup.polynomials[: layout.columns["variables"]]

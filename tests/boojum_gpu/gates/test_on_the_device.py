@@ -1,5 +1,6 @@
 import dataclasses
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -7,7 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from boojum_gpu import BF, VEF, DeviceMatrix, DeviceMatrixChunk, ExtensionField
-from boojum_gpu.gates import Gate, evaluate_gate, evaluate_gates, find_gate_id_by_name
+from boojum_gpu.gates import (
+    Gate,
+    GateSum,
+    evaluate_gate,
+    evaluate_gates,
+    find_gate_id_by_name,
+    sum_gates,
+)
 from boojum_gpu.gates import GateEvaluationParams as Params
 from cudart_py import CudaGraph, DeviceSlice
 from tests.boojum_gpu.gates import reference
@@ -236,3 +244,29 @@ def test_empty_and_bad_input():
     with pytest.raises(TypeError, match="params must be of type"):
         evaluate_gate((6, *[0] * 9), **good)
     assert (data.to_numpy() == CANARY).all()
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("joined_from", [0, 2**16])
+def test_gates_are_summed_into_the_columns_that_they_name(joined_from, words, tuned):
+    tuned(min_rows_to_join_gates=joined_from)
+    rows, alpha = 37, Ext(words(2).tolist())
+    inputs, sums = [Chunk(BF, rows, n, words) for n in (12, 2, 6)], Chunk(VEF, rows, 3, words)
+    gates = [
+        GateSum(Params(4, 0b11, 2, 4, 0, 0, 0, 1, 0, 1), 7, 2),
+        GateSum(Params(6, 0, 0, 3, 0, 0, 2, 4, 0, 0), 0, 0),
+        GateSum(Params(27, 1, 1, 2, 1, 0, 0, 2, 1, 0), 3, 0),
+        GateSum(Params(0, 0, 0, 2, 11, 0, 0, 0, 0, 0), 9, 2),
+    ]
+    wanted, values = sums.values(), [chunk.values() for chunk in inputs]
+    for (params, first, column), r in itertools.product(gates, range(rows)):
+        row = [[cells[r] for cells in kind] for kind in values]
+        term = reference.contribution(*built_in(params), row, alpha, first)
+        wanted[column][r] = (Ext(wanted[column][r]) + term).pair
+    weights = to_device(np.array([(alpha**i).pair for i in range(11)], "u8"), ExtensionField)
+    arguments = *(chunk.view for chunk in inputs), weights, sums.view
+    for wrong, message in ({"first_weight": 8}, "too few"), ({"column": 3}, "column"):
+        with pytest.raises(ValueError, match=message):
+            sum_gates([gates[1], gates[0]._replace(**wrong)], *arguments)
+    sum_gates(gates, *arguments)
+    assert sums.values() == wanted
