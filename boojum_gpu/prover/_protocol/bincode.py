@@ -180,7 +180,7 @@ class Vec(Schema):
         return Array(self.item, reader.length(self.at_most, path)).read(reader, path)
 
     def write(self, value: list[Any]) -> Iterator[Any]:
-        yield from _write_length(value, self.at_most)
+        yield _length(value, self.at_most)
         yield from Array(self.item, len(value)).write(value)
 
 
@@ -204,8 +204,8 @@ class Packed(Schema):
             raise FormatError(str(error)) from None
         if len(array) and array.shape[1:] != (wanted := (self.width,) if self.width else ()):
             raise FormatError(f"an array's items have the shape {array.shape[1:]}, not {wanted}")
-        yield from _write_length(array, self.at_most)
-        yield array.reshape(-1).view(np.uint8).data
+        yield _length(array, self.at_most)
+        yield array.data if array.size else b""
 
 
 class Listed(Packed):
@@ -215,7 +215,7 @@ class Listed(Packed):
         return super().read(reader, path).tolist()
 
 
-def _write_length(value: Any, at_most: int) -> Iterator[Any]:
+def _length(value: Any, at_most: int) -> bytes:
     if len(value) > at_most:
         raise FormatError(f"a list has {len(value):,} items; it can have at most {at_most:,}")
-    return U64.write(len(value))
+    return len(value).to_bytes(U64.size, "little")

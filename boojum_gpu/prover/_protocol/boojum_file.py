@@ -52,6 +52,10 @@ class BoojumFile(JsonFile):
     def _count_enums(head: bytes) -> int:
         """Tell from the first bytes of bincode how many enums' tags it starts with."""
 
+    def _to_store(self) -> dict[str, Any]:
+        """Do as ``to_json``, but arrays of words may stay as they are."""
+        return self.to_json()
+
     def _require_bincode(self) -> None:
         """Raise ``ValueError`` if bincode would lose something that cannot be left out."""
 
@@ -96,7 +100,7 @@ class BoojumFile(JsonFile):
         inner = None if variant is None else instance("variant", variant, Variant)
         variants = [each for each in (inner and inner.outer, inner) if each]
         with as_format_error(f"this {type(self).__name__} cannot be stored"):
-            value = self.to_json()
+            value = self._to_store()
             if format == "json":
                 for each in reversed(variants):
                     value = {each.name: value}

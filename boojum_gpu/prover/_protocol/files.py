@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -15,11 +15,14 @@ from boojum_gpu.commitment import DIGEST_WORDS
 from boojum_gpu.fields import P, Words
 from boojum_gpu.files import PathLike, replacing
 from boojum_gpu.prover._errors import FormatError
+from boojum_gpu.prover._protocol.decimals import join_with_lists
+from cudart_py.checks import type_name
 
 MAX_JSON_BYTES = 2**26
 # A parsed value takes up to 30 times the room of its text, so their number has limits too. A proof
 # of the largest size stays below both, since nearly all of it is words of 20 digits.
 _MAX_CONTAINERS_AND_STRINGS, _MAX_VALUES = 2**20, 2**23
+_GAP = "\0"
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer", bool: "a boolean"}
 
 
@@ -36,10 +39,12 @@ def check_json_size(data: bytes) -> None:
     """Count the punctuation, which bounds the parser's time and memory before it starts."""
     if len(data) > MAX_JSON_BYTES:
         raise FormatError(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MiB")
-    if data.count(b"[") + data.count(b"{") + data.count(b'"') // 2 > _MAX_CONTAINERS_AND_STRINGS:
+    text = np.frombuffer(data, np.uint8)  # which counts ten times as fast as bytes do
+    lists, objects, quotes, commas = (np.count_nonzero(text == mark) for mark in b'[{",')
+    if lists + objects + quotes // 2 > _MAX_CONTAINERS_AND_STRINGS:
         limit = f"{_MAX_CONTAINERS_AND_STRINGS:,} lists, objects and strings"
         raise FormatError(f"it has more than the limit of {limit}")
-    if data.count(b",") >= _MAX_VALUES:
+    if commas >= _MAX_VALUES:
         raise FormatError(f"it has more than the limit of {_MAX_VALUES:,} values")
 
 
@@ -56,9 +61,28 @@ def parse_json(data: bytes) -> Any:
 
 
 def dump_json(value: Any) -> bytes:
-    data = json.dumps(value, separators=(",", ":")).encode()
+    """Encode a value in which arrays of words may stand for their lists."""
+    arrays: list[Words] = []
+
+    def set_aside(array: Any) -> Any:
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"JSON has no form for {type_name(array)}")
+        if not (array.size and array.ndim in (1, 2)):
+            return array.tolist()
+        arrays.append(array)
+        return _GAP
+
+    around = _dumps(value, set_aside).split(_dumps(_GAP))
+    if len(around) == len(arrays) + 1:
+        data = join_with_lists(around, arrays)
+    else:  # one of its own strings looks like a gap
+        data = _dumps(value, np.ndarray.tolist)
     check_json_size(data)
     return data
+
+
+def _dumps(value: Any, default: Callable[[Any], Any] | None = None) -> bytes:
+    return json.dumps(value, separators=(",", ":"), default=default).encode()
 
 
 def unwrapped(value: Any) -> tuple[str | None, Any]:

@@ -130,10 +130,17 @@ class Proof(BoojumFile):
         return min(self.proof_config.security_level, MAX_SECURITY_LEVEL)
 
     def to_json(self) -> dict[str, Any]:
-        value = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        return self._members(keeps_words=False)
+
+    def _to_store(self) -> dict[str, Any]:
+        return self._members(keeps_words=True)
+
+    def _members(self, keeps_words: bool) -> dict[str, Any]:
+        value = {f.name: _plain(getattr(self, f.name), keeps_words) for f in fields(self)}
         value["proof_config"] = {**asdict(self.proof_config), "fri_folding_schedule": None}
         for name in EVALUATIONS:
-            value[name] = [{"coeffs": pair, "_marker": None} for pair in value[name]]
+            pairs = _plain(getattr(self, name), keeps_words=False)
+            value[name] = [{"coeffs": pair, "_marker": None} for pair in pairs]
         ours = {name: extra for name in ("degree_proof", "binds_key") if (extra := value.pop(name))}
         return {**value, "_marker": None, **ours}
 
@@ -202,12 +209,14 @@ def second_run(proof: DegreeProof) -> FriProof:
     return FriProof(proof.fri_oracles_caps, proof.final_fri_monomials, proof.pow_challenge, queries)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, DegreeProof | DegreeQuery | Query | Opening):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, list):
-        return [*map(_plain, value)]
-    return value.tolist() if isinstance(value, np.ndarray) else value
+def _plain(value: Any, keeps_words: bool) -> Any:
+    if isinstance(value, np.ndarray):
+        is_kept = keeps_words and type(value) is np.ndarray and value.dtype == np.uint64
+        return value if is_kept else value.tolist()
+    if isinstance(value, (Opening, Query, DegreeQuery, DegreeProof)):
+        names = value.__dataclass_fields__
+        return {name: _plain(getattr(value, name), keeps_words) for name in names}
+    return [_plain(item, keeps_words) for item in value] if isinstance(value, list) else value
 
 
 def _read_values(node: Node) -> Words:
