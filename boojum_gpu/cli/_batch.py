@@ -5,13 +5,15 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from boojum_gpu.cli._inputs import read_input
 from boojum_gpu.cli._job import Job, Outcome, Settings
 from boojum_gpu.cli._ledger import Ledger
 from boojum_gpu.cli._progress import print_beside_bars, progress_bar
+from boojum_gpu.cli._read_ahead import files_at_once
 from boojum_gpu.cli._report import Report, describe
 from boojum_gpu.cli._worker import Worker
 
@@ -27,19 +29,30 @@ def prove_all(
     """
     ledger = Ledger(_places(jobs, out), settings, report)
     unfinished, counts = dict.fromkeys(jobs), Counter[str]()
+
+    def settle(outcome: Outcome) -> None:
+        counts[_settle(outcome, ledger)] += 1
+        del unfinished[outcome.job]
+        bar.update()
+
     try:
         with (
             progress_bar(len(jobs), "proof") as bar,
             closing(_outcomes(jobs, ledger, settings, ray_address)) as outcomes,
+            ThreadPoolExecutor(1, "write") as writer,  # an interrupt lets it finish its folder
         ):
+            writing: Future[None] | None = None
             for outcome in outcomes:
-                counts[_settle(outcome, ledger)] += 1
-                del unfinished[outcome.job]
-                bar.update()
+                if writing:
+                    writing.result()
+                writing = writer.submit(settle, outcome)
+            if writing:
+                writing.result()
     except BaseException as error:
-        for job in unfinished:
+        left = [*unfinished]
+        for job in left:
             ledger.report("failed", Outcome(job, f"the batch has ended: {describe(error)}"))
-        folders = map(ledger.folders.__getitem__, unfinished)
+        folders = map(ledger.folders.__getitem__, left)
         if old := sorted(folder.path for folder in folders if folder.describe_kept(None)):
             others = f" and {len(old) - 1} more folders" if len(old) > 1 else ""
             error.add_note(f"Earlier proofs, which may be stale, are kept in {old[0]}{others}")
@@ -53,23 +66,30 @@ def _outcomes(
 ) -> Generator[Outcome, None, None]:
     """Yield an outcome for each job. That of a job that is done has neither files nor an error."""
     waiting = []
-    for job in jobs:
-        try:
-            ledger.folders[job].check()
-            outcome = Outcome(job) if ledger.is_done(job) else None
-        except (ValueError, OSError) as error:
-            outcome = Outcome(job, f"{job.path}: {error}")
-        if outcome is None:
-            waiting.append(job)
-        else:
-            yield outcome
+    pool = ThreadPoolExecutor(files_at_once(), "check")
+    try:
+        for job, outcome in zip(jobs, pool.map(partial(_without_work, ledger), jobs), strict=True):
+            if outcome is None:
+                waiting.append(job)
+            else:
+                yield outcome
+    finally:
+        pool.shutdown(cancel_futures=True)
     if ray_address is None or not waiting:
-        worker = Worker(settings)
-        yield from (worker.run(job, read_input) for job in waiting)
+        yield from Worker(settings).run_all(waiting)
     else:
         from boojum_gpu.cli._fleet import prove_on_ray
 
         yield from prove_on_ray(waiting, settings, ray_address)
+
+
+def _without_work(ledger: Ledger, job: Job) -> Outcome | None:
+    """Return the outcome of a job that is done or whose folder is refused, and else None."""
+    try:
+        ledger.folders[job].check()
+        return Outcome(job) if ledger.is_done(job) else None
+    except (ValueError, OSError) as error:
+        return Outcome(job, f"{job.path}: {error}")
 
 
 def _settle(outcome: Outcome, ledger: Ledger) -> str:

@@ -1,7 +1,6 @@
 """``boojum-gpu commit``: commit to a trace, open some rows and verify them."""
 
 import argparse
-import itertools
 import json
 import time
 from collections.abc import Iterator
@@ -12,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boojum_gpu.cli._progress import QueuedStages
 from boojum_gpu.cli._trace_file import open_trace, trace_words
 from boojum_gpu.commitment import Commitment, check_trace_shape, commit, verify_openings
 from boojum_gpu.fields import P
 from boojum_gpu.poly import Evaluations
-from cudart_py import CudaEvent, backend_name, elapsed_time, get_device, get_device_properties
+from cudart_py import backend_name, get_device, get_device_properties
 
 _DEMO_SHAPES = {"cuda": (128, 1 << 20), "host": (16, 1 << 12)}
 _OPENINGS = 16
@@ -95,18 +95,11 @@ def _commit_timed(
     trace: NDArray[np.uint64], lde_factor: int, cap_size: int, times: dict[str, float]
 ) -> Commitment:
     """Commit, and add each stage to ``times``. The stages only queue work, so events time them."""
-    starts: dict[str, CudaEvent] = {}
-
-    def mark(stage: str) -> None:
-        starts[stage] = CudaEvent.create()
-        starts[stage].record()
-
-    mark("upload")  # apart, since commit would overlap it with the other stages
-    commitment = commit(Evaluations(trace), lde_factor, cap_size, on_stage=mark)
-    mark("end")
-    starts["end"].synchronize()
-    for stage, after in itertools.pairwise(starts):
-        times[stage] = elapsed_time(starts[stage], starts[after])
+    stages = QueuedStages()
+    stages.start("upload")  # apart, since commit would overlap it with the other stages
+    commitment = commit(Evaluations(trace), lde_factor, cap_size, on_stage=stages.start)
+    stages.stop()
+    times.update(stages.times_ms())
     return commitment
 
 

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
 
-from boojum_gpu.cli._trace_file import reading_npy
+from boojum_gpu.cli._trace_file import PICKLED, TRUNCATED, reading_npy
 from boojum_gpu.prover import Circuit, FormatError, Witness, refuse_circuit_file
 
 CIRCUIT_FORMAT, SETUP_FORMAT = "boojum-gpu circuit", "boojum-gpu setup"
@@ -24,16 +26,67 @@ _NO_HEADER = (
 )
 
 
-def read_input(path: Path, limit: int = _MAX_FILE_BYTES) -> bytes:
-    """Return the file's content, or raise a ``ValueError`` that names it."""
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
-            size = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
-            raise ValueError(f"{path}: it is not a file of at most {size}")
-        return path.read_bytes()
+        yield
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from None
+
+
+def input_size(path: Path, limit: int = _MAX_FILE_BYTES) -> int:
+    """Return the size of a file that can be an input, or raise a ``ValueError`` that names it."""
+    with _reading(path):
+        status = path.stat()
+    if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
+        size = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
+        raise ValueError(f"{path}: it is not a file of at most {size}")
+    return status.st_size
+
+
+def read_input(path: Path, limit: int = _MAX_FILE_BYTES) -> bytes:
+    """Return the file's content, or raise a ``ValueError`` that names it."""
+    input_size(path, limit)
+    with _reading(path):
+        return path.read_bytes()
+
+
+def read_into(path: Path, buffer: memoryview) -> None:
+    """Do as ``read_input``, into a buffer of the size that the file had."""
+    with _reading(path), path.open("rb") as file:
+        if file.readinto(buffer) != len(buffer) or file.read(1):
+            raise ValueError(f"{path}: its size changed while it was read")
+
+
+class _ViewFile(io.RawIOBase):
+    """Reads a buffer, which ``BytesIO`` would first copy."""
+
+    def __init__(self, view: memoryview) -> None:
+        self._view, self._position = view, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, len(self._view))[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._view[self._position : self._position + len(buffer)]
+        buffer[: len(part)] = part
+        self._position += len(part)
+        return len(part)
+
+
+def _starts_with(content: memoryview, head: bytes) -> bool:
+    return bytes(content[: len(head)]) == head
+
+
+def _as_file(content: memoryview) -> IO[bytes]:
+    return io.BufferedReader(_ViewFile(content))
 
 
 @contextmanager
@@ -57,17 +110,17 @@ def npz_header(source: Path | IO[bytes]) -> dict[str, Any]:
     return {}
 
 
-def parse_circuit(content: bytes) -> Circuit:
+def parse_circuit(content: memoryview) -> Circuit:
     """Read a circuit that has its witness."""
     try:
-        circuit = Circuit.load(io.BytesIO(content))
+        circuit = Circuit.load(_as_file(content))
     except FormatError as error:
-        refuse_circuit_file(io.BytesIO(content))
-        if npz_header(io.BytesIO(content)).get("format") == SETUP_FORMAT:
+        refuse_circuit_file(_as_file(content))
+        if npz_header(_as_file(content)).get("format") == SETUP_FORMAT:
             raise FormatError(
                 "it is a setup: pass --setup before it, and witnesses after"
             ) from None
-        if content.startswith(b"PK"):
+        if _starts_with(content, b"PK"):
             raise
         raise FormatError(f"{error}. A witness needs --setup FILE before it") from None
     if circuit.values is None:
@@ -80,17 +133,30 @@ def witness_of(circuit: Circuit) -> Witness:
     return Witness(circuit.values, circuit.multiplicities, circuit.public_inputs)
 
 
-def parse_witness(content: bytes) -> Witness:
+def parse_witness(content: memoryview) -> Witness:
     """Read boojum's ``WitnessVec``, a ``.npy`` file of values, or a circuit file's witness."""
-    if content.startswith(b"PK\3\4"):
+    if _starts_with(content, b"PK\3\4"):
         return witness_of(parse_circuit(content))
-    if not content.startswith(np.lib.format.MAGIC_PREFIX):
-        return Witness.from_bytes(content)
+    if _starts_with(content, npy.MAGIC_PREFIX):
+        return Witness(_npy_values(content))
+    return Witness.from_bytes(content)
+
+
+def _npy_values(content: memoryview) -> NDArray[Any]:
+    """Return a view of the list in a ``.npy`` file. NumPy's own reader would copy it."""
+    file = _as_file(content)
     with reading_npy():
-        values = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-    if values.dtype.kind not in "iu" or values.ndim != 1:
+        if (version := npy.read_magic(file)) not in ((1, 0), (2, 0), (3, 0)):
+            raise ValueError(f"its version is {version}")
+        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise FormatError(PICKLED)
+    if dtype.kind not in "iu" or len(shape) != 1 or shape[0] < 0:
         raise FormatError(
-            f"it is an array of {values.dtype} with the shape {values.shape}; a witness must be one"
-            " list of integers"
+            f"it is an array of {dtype} with the shape {shape}; a witness must be one list of"
+            " integers"
         )
-    return Witness(values)
+    if shape[0] * dtype.itemsize > len(content) - file.tell():
+        raise FormatError(TRUNCATED)
+    return np.frombuffer(content, dtype, shape[0], file.tell())

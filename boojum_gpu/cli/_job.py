@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,13 @@ class Job(NamedTuple):
 
 # Gives the content of one of a job's files, wherever the worker is, or raises ValueError.
 Fetch = Callable[[Path], bytes]
+
+
+class Content(NamedTuple):
+    """The bytes of a job's own file, and their digest, which another thread is computing."""
+
+    data: memoryview
+    sha256: Future[str]
 
 
 class Outcome(NamedTuple):

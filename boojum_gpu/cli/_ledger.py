@@ -1,6 +1,7 @@
 """Keeps the books of a ``prove`` command: each job's folder, whether it is done, and its result."""
 
 import os
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,6 +21,7 @@ class Ledger:
         self.folders = {job: OutputFolder(path, settings.format) for job, path in places.items()}
         self._settings, self._report = settings, report
         self._setup_digests: dict[Path, str] = {}
+        self._hashing_a_setup = threading.Lock()
 
     def is_done(self, job: Job) -> bool:
         """Tell whether the job's folder holds the outputs of exactly its files and options."""
@@ -40,8 +42,9 @@ class Ledger:
         as_boojum, format, _ = self._settings
         record = JobRecord.asking_for(recipe, recipe.known_options(), as_boojum, format)
         with suppress(OSError):
-            if setup and setup not in self._setup_digests:
-                self._setup_digests[setup] = file_sha256(setup)
+            with self._hashing_a_setup:
+                if setup and setup not in self._setup_digests:
+                    self._setup_digests[setup] = file_sha256(setup)
             digest = file_sha256(job.path) if job.path else None
             return record.of_files(digest, self._setup_digests[setup] if setup else None)
         return None

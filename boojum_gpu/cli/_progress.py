@@ -1,12 +1,13 @@
 """Progress bars, which only a terminal gets, and the times of a job's stages."""
 
+import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from cudart_py import device_synchronize
+from cudart_py import CudaEvent, device_synchronize, elapsed_time
 
 READ, WRITE = "read", "write"  # the stages that need no device
 
@@ -44,10 +45,41 @@ class Stages:
         """End the stage that is under way, without asking the device, which may have failed."""
         if self._current:
             (name, started), self._current = self._current, None
-            self._add(name, 1000 * (time.perf_counter() - started))
+            self.add(name, 1000 * (time.perf_counter() - started))
 
-    def _add(self, name: str, milliseconds: float) -> None:
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the block's time out of the stage that is under way."""
+        before = time.perf_counter()
+        yield
+        if self._current:
+            self._current = self._current[0], self._current[1] + time.perf_counter() - before
+
+    def add(self, name: str, milliseconds: float) -> None:
+        """Count time towards a stage."""
         self.times_ms[name] = self.times_ms.get(name, 0) + milliseconds
+
+
+class QueuedStages:
+    """Times stages by events on the default stream, so that the host need not wait for them."""
+
+    def __init__(self) -> None:
+        self._starts: list[tuple[str, CudaEvent]] = []
+
+    def start(self, name: str) -> None:
+        """Mark the end of what has been queued, and the start of another stage."""
+        self._starts.append((name, event := CudaEvent.create()))
+        event.record()
+
+    def stop(self) -> None:
+        """Mark the end of the last stage."""
+        self.start("")
+
+    def times_ms(self) -> list[tuple[str, float]]:
+        """Wait for that end, and return each stage with its milliseconds."""
+        self._starts[-1][1].synchronize()
+        pairs = itertools.pairwise(self._starts)
+        return [(name, elapsed_time(start, end)) for (name, start), (_, end) in pairs]
 
 
 class _ShownStages(Stages):
@@ -60,8 +92,8 @@ class _ShownStages(Stages):
         self._bar.total = max(self._bar.total, self._bar.n + 1)
         self._bar.set_description_str(name)
 
-    def _add(self, name: str, milliseconds: float) -> None:
-        super()._add(name, milliseconds)
+    def add(self, name: str, milliseconds: float) -> None:
+        super().add(name, milliseconds)
         self._bar.update()
         self._say(f"  {name:<30}{milliseconds:>10.1f} ms")
 

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from boojum_gpu.prover import refuse_circuit_file
 
+PICKLED = "it holds pickled Python objects"
+TRUNCATED = "it is truncated: it has fewer bytes than its header announces"
 # A phrase of each of NumPy's errors, and what it means for a user.
 _CAUSES = {
-    "EOF: reading array data": "it is truncated: it has fewer bytes than its header announces",
     "EOF: reading": "it is empty or truncated within its header",
     "magic string": "it is not a .npy file (pickles and .npz archives are not read)",
-    "Python objects": "it holds pickled Python objects",
-    "greater than file size": "it is truncated: it has fewer bytes than its header announces",
-    "Object arrays": "it holds pickled Python objects",
+    "Python objects": PICKLED,
+    "greater than file size": TRUNCATED,
 }
 
 

@@ -169,7 +169,7 @@ if any(arg.endswith("default_worker.py") for arg in sys.orig_argv):
             with (folder / "setups").open("a") as log:
                 print(os.getpid(), hash(value), file=log)
         return value
-    def prove(setup, witness, real=prover.Setup.prove, **options):
+    def submit(setup, witness, real=prover.Setup.submit, **options):
         (folder / f"worker-{os.getpid()}").write_text(str(os.nice(0)))
         if witness.values[0] == 11:
             with (folder / "tries").open("a") as tries:
@@ -183,7 +183,7 @@ if any(arg.endswith("default_worker.py") for arg in sys.orig_argv):
             time.sleep(300)
         print("a worker's own output")
         return real(setup, witness, **options)
-    ray.get, prover.Setup.prove = get, prove
+    ray.get, prover.Setup.submit = get, submit
 """
 
 

@@ -274,14 +274,14 @@ def test_a_worker_keeps_few_setups_and_stays_within_the_memory_limit(prove, load
         assert prove(" ".join(f"--setup {i}.setup {i}.bin" for i in range(count)), *options)[0] == 0
         return pool.get_attribute(high) - before
 
-    def counting(*args, real=Setup.prove, **options):
+    def counting(*args, real=Setup.submit, **options):
         alive.append(sum(loaded() is not None for loaded in loads))
         return real(*args, **options)
 
     for i in range(6):
         shutil.copy("two.setup", f"{i}.setup")
         shutil.copy("a.bin", f"{i}.bin")
-    monkeypatch.setattr(Setup, "prove", counting)
+    monkeypatch.setattr(Setup, "submit", counting)
     assert peak(6, "--memory-limit", limit) == peak(1, "--memory-limit", limit) < peak(3)
     assert alive[:6] == [1, 2, 3, 4, 4, 4]
 
