@@ -6,11 +6,20 @@ ones, or a view. ``LazyLde`` computes an extension in parts, for when memory is 
 """
 
 from boojum_gpu.poly._domain import Domain, Order
-from boojum_gpu.poly._evaluate import evaluate
+from boojum_gpu.poly._evaluate import evaluate, queue_evaluate
 from boojum_gpu.poly._lazy import LazyLde
 from boojum_gpu.poly._polynomials import Coefficients, Evaluations
 from boojum_gpu.poly._upload import lde_from_host
 from cudart_py.library import name_publicly
 
-__all__ = ["Coefficients", "Domain", "Evaluations", "LazyLde", "Order", "evaluate", "lde_from_host"]
+__all__ = [
+    "Coefficients",
+    "Domain",
+    "Evaluations",
+    "LazyLde",
+    "Order",
+    "evaluate",
+    "lde_from_host",
+    "queue_evaluate",
+]
 name_publicly(__name__)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cudart_py._core.recorder import recorded_whole
 from cudart_py._core.streams import StreamState
 from cudart_py._errors import CudaError, CudaErrorCode, keeping_last_error
 from cudart_py._operands import Operand
@@ -21,6 +22,7 @@ from cudart_py.sys import CudaMemoryCopyKind, CudaMemoryType
 _PINNED_STEP = 2**24
 
 
+@recorded_whole
 def memory_upload(dst: DeviceSlice, src: Any, stream: StreamLike = None) -> None:
     """Queue a copy of the array ``src``, and return as soon as ``src`` may be changed.
 
