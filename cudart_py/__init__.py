@@ -46,6 +46,7 @@ from cudart_py.execution import (
     Dim3,
     HostFn,
     KernelFunction,
+    Recording,
     launch_host_fn,
     ptr,
 )
@@ -182,6 +183,7 @@ __all__ = [
     "HostRegistrationMut",
     "KernelFunction",
     "Module",
+    "Recording",
     "StreamLike",
     "StreamRaceError",
     "StridedSlice",

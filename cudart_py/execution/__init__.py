@@ -5,6 +5,7 @@ from cudart_py.execution._config import CudaLaunchConfig, CudaLaunchConfigBuilde
 from cudart_py.execution._host_fn import HostFn, launch_host_fn
 from cudart_py.execution._kernel import KernelFunction
 from cudart_py.execution._params import ptr
+from cudart_py.execution._recording import Recording
 from cudart_py.sys import Dim3
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Dim3",
     "HostFn",
     "KernelFunction",
+    "Recording",
     "launch_host_fn",
     "ptr",
 ]

@@ -4,9 +4,17 @@ import numpy as np
 import pytest
 
 import cudart_py as cu
-from cudart_py import CudaGraph, CudaStream, DeviceSlice, StridedSlice, alloc_scratch, u8, u32
+from cudart_py import (
+    CudaGraph,
+    CudaStream,
+    DeviceSlice,
+    Recording,
+    StridedSlice,
+    alloc_scratch,
+    u8,
+    u32,
+)
 from cudart_py.dry_run import dry_run
-from cudart_py.recording import Recording
 from tests.cudart_py.kernels import ADD, add, fill, filled, values
 
 

@@ -27,6 +27,7 @@ from cudart_py import (
     CudaStreamCreateFlags,
     DevicePoolAllocation,
     DeviceSlice,
+    Recording,
     StreamLike,
     alloc_scratch,
     memory_copy_async,
@@ -34,7 +35,6 @@ from cudart_py import (
     upload_scratch,
 )
 from cudart_py.library import NoConstructor, wait_for_users
-from cudart_py.recording import Recording
 
 _END = object()
 
@@ -215,5 +215,8 @@ def _finish(
             raise VerificationError("constraints", "two joined variables have different values")
         require_none(*mismatches(np.vstack([at_z.challenges, at_z.values])))
     except VerificationError as failure:
-        raise diagnose() or failure from None
+        raise diagnose() or ValueError(
+            f"{failure}, but the witness as it is now satisfies the circuit. Either it was changed"
+            " before its proof was collected, or the device computes wrongly"
+        ) from None
     return download_proof()

@@ -112,7 +112,7 @@ def queue_rounds(
     points = z, _times(z, Domain(layout.rows).generator, stream=stream), 0
     opened = _evaluate(layout, oracles, points, stream)
     at_z = Queued([copies_differ], np.any), _pairs(drawn, alpha, z), _pairs(opened)
-    check = Queued.all(at_z).then(AtZ._make).joined(stream)
+    check = Queued.all(at_z).then(lambda parts: AtZ(*parts)).joined(stream)
     mark(AT_Z_WRITTEN)
 
     mark("DEEP")

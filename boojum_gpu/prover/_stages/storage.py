@@ -28,8 +28,8 @@ def candidates(layout: Layout, keep_cosets: bool | None) -> list[Storage]:
     """List the choices from the fastest to the smallest.
 
     Each step gives up what saves the fewest NTTs for its memory. The setup's rows, and a coset
-    beyond the codeword, save one for each column. A codeword's coset saves two or three: for the
-    quotient, the queries and DEEP. Not working in place saves one for every coset of the quotient,
+    beyond the codeword, save one for each column. A codeword's coset saves two: for the quotient
+    and the queries. Not working in place saves one for every coset of the quotient,
     and an upload takes as long as dozens.
     """
     cosets = layout.vk.quotient_degree

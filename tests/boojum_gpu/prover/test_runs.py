@@ -104,6 +104,17 @@ def test_a_bad_witness_of_a_run_fails_alone(prepared, jobs):
     assert "a copy constraint requires" in str(joined)
 
 
+def test_a_bad_witness_fails_alone_even_if_its_buffer_is_refilled(prepared, jobs):
+    def witnesses():
+        yield (buffer := jobs[0][0] + np.uint64(1))
+        buffer[:] = jobs[1][0]
+        yield buffer
+
+    error, proof = prepared.prove_each(witnesses(), hiding=False)
+    assert "changed before its proof was collected" in str(error)
+    assert proof.to_bytes() == jobs[1][1]
+
+
 def test_a_run_yields_its_last_proof_before_an_error_of_its_source(prepared, jobs):
     def witnesses():
         yield jobs[0][0]

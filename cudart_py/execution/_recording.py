@@ -29,13 +29,11 @@ from cudart_py._core.recorder import Recorder, listening
 from cudart_py._core.streams import StreamState
 from cudart_py._thread import this_thread
 from cudart_py.checks import instance, type_name
-from cudart_py.execution import KernelFunction
+from cudart_py.execution._kernel import KernelFunction
 from cudart_py.execution._params import ArgumentBlock, PointerType, Touched, param_size
 from cudart_py.memory_pools import DevicePoolAllocation
 from cudart_py.slice import DeviceSlice, _make
 from cudart_py.stream import StreamLike, _require_context, _resolve
-
-__all__ = ["Recording"]
 
 _Mark: TypeAlias = Callable[[Any], object]
 _write_pointer = struct.Struct("<Q").pack_into
