@@ -16,7 +16,6 @@ from benchmarks.results import digits, milliseconds, read_runs, span, table, tim
 # The groups that are timed beside boojum-cuda, with their cases.
 ROWS = {
     "commit": "2^20 rows x 128 columns, LDE factor 2, cap 16",
-    "commit-host": "the same from a pageable array; wall time",
     "leaves": "Poseidon2 leaves, 2^21 x 128",
     "tree": "nodes over 2^21 leaves, to a cap of 16",
     "tree-small": "the same over 2^12 leaves",

@@ -136,7 +136,13 @@ def read_files(key, proof):
 
 def differing(ours, theirs):
     """Only names are compared in the end, since pytest takes minutes to explain unequal proofs."""
-    return [name for name, value in theirs.items() if value is not None and value != ours[name]]
+    given = {name: members for name, members in theirs.items() if members is not None}
+    return [
+        f"{member} of the {name}"
+        for name, members in given.items()
+        for member in sorted(members.keys() | ours[name].keys())
+        if members.get(member) != ours[name].get(member)
+    ]
 
 
 @pytest.fixture(scope="module")

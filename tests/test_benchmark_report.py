@@ -147,7 +147,7 @@ def test_the_work_of_the_main_vm():
 
 
 def test_a_partial_run_or_one_on_a_cpu_leaves_the_page_alone(run, tmp_path, capsys):
-    with pytest.raises(SystemExit, match="these rows are missing: commit, commit-host"):
+    with pytest.raises(SystemExit, match="these rows are missing: commit, "):
         run([result("verify", 250, "compression")])
     assert "| compression | 250 |" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="CPU times"):

@@ -19,10 +19,12 @@ class Queued(Generic[_Value]):
     """``read`` makes the value from the words of all ``parts``, one after another.
 
     The parts hold ``BF``. ``read`` refers to no device memory, so it also serves a ``Recording``.
+    ``faults`` has the places of words that must be 0, each with the message of its ``ValueError``.
     """
 
     parts: Sequence[DeviceSlice]
     read: Callable[[Words], _Value]
+    faults: Sequence[tuple[int, str]] = ()
 
     @staticmethod
     def array(words: DeviceSlice, *shape: int) -> Queued[Words]:
@@ -32,23 +34,34 @@ class Queued(Generic[_Value]):
     @staticmethod
     def all(items: Sequence[Queued[Any]]) -> Queued[list[Any]]:
         """Join several into one, whose value is the list of theirs."""
-        ends = accumulate((sum(map(len, item.parts)) for item in items), initial=0)
-        readers = [
-            (item.read, slice(*span)) for item, span in zip(items, pairwise(ends), strict=True)
-        ]
-        parts = [part for item in items for part in item.parts]
-        return Queued(parts, lambda words: [read(words[span]) for read, span in readers])
+        ends = accumulate((item._length() for item in items), initial=0)
+        placed = [*zip(items, (slice(*span) for span in pairwise(ends)), strict=True)]
+        readers = [(item.read, span) for item, span in placed]
+        return Queued(
+            [part for item in items for part in item.parts],
+            lambda words: [read(words[span]) for read, span in readers],
+            [(span.start + at, message) for item, span in placed for at, message in item.faults],
+        )
+
+    def _length(self) -> int:
+        return sum(map(len, self.parts))
 
     def then(self, function: Callable[[_Value], _Other]) -> Queued[_Other]:
         """Return one whose value is ``function`` of this one's."""
         read = self.read
-        return Queued(self.parts, lambda words: function(read(words)))
+        return Queued(self.parts, lambda words: function(read(words)), self.faults)
+
+    def unless(self, flag: DeviceSlice, message: str) -> Queued[_Value]:
+        """Return one that raises ``ValueError`` if the one word of ``flag`` is not 0."""
+        read, length = self.read, self._length()
+        faults = [*self.faults, (length, message)]
+        return Queued([*self.parts, flag], lambda words: read(words[:length]), faults)
 
     def words(self, stream: StreamLike = None) -> DeviceSlice:
         """Return all parts in one slice, which may take a copy."""
         if len(self.parts) == 1:
             return self.parts[0]
-        rest = whole = alloc_scratch(BF, sum(map(len, self.parts)), stream)
+        rest = whole = alloc_scratch(BF, self._length(), stream)
         for part in self.parts:
             target, rest = rest.split_at(len(part))  # type: ignore[assignment]
             memory_copy_async(target, part, stream)
@@ -56,8 +69,15 @@ class Queued(Generic[_Value]):
 
     def joined(self, stream: StreamLike = None) -> Queued[_Value]:
         """Return the same with one part."""
-        return Queued([self.words(stream)], self.read)
+        return Queued([self.words(stream)], self.read, self.faults)
 
     def wait(self, stream: StreamLike = None) -> _Value:
         """Wait for the stream that it was queued on, and return the value."""
-        return self.read(self.words(stream).to_numpy(stream))
+        self.check(words := self.words(stream).to_numpy(stream))
+        return self.read(words)
+
+    def check(self, words: Words) -> None:
+        """Raise the first fault that these words show."""
+        for place, message in self.faults:
+            if words[place]:
+                raise ValueError(message)

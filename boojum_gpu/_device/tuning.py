@@ -98,6 +98,9 @@ class Tuning:
     # for every hasher. These two and the next bound the memory, and are not tuned.
     lde_block_rows: int = 2**20
     lde_group_words: int = 24
+    # Its tree is kept from a layer of this many digests on, which takes 8 MiB. An opening hashes
+    # the subtree below its own one again.
+    max_subtree_roots: int = 2**17
     # Opening a lazy LDE straight from its coefficients takes, for so many queries, about as long
     # as computing one coset.
     queries_per_transform: int = 20

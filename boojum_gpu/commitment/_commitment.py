@@ -13,7 +13,7 @@ from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu.commitment._merkle import Tree, in_words
 from boojum_gpu.commitment._openings import DIGEST_WORDS, Opening, leaf_indexes
 from boojum_gpu.commitment._queries import Queries, plain_digests
-from boojum_gpu.commitment._subtrees import rebuild_subtrees
+from boojum_gpu.commitment._subtrees import subtree_rows, tree_over
 from boojum_gpu.fields import BF, Words
 from boojum_gpu.hashes import Hasher
 from boojum_gpu.poly import Domain, Evaluations, LazyLde, Order
@@ -151,26 +151,27 @@ class Commitment(NoConstructor):
         height, pitch = depth - self._stored_layers, width + DIGEST_WORDS * depth
         in_top, source = queries._replace(shift=queries.shift + height), self._polynomials
         if isinstance(source, LazyLde):
-            words, subtrees = rebuild_subtrees(source, self._domain, height, self.hasher, in_top)
-            queries, run = queries._replace(own_bits=height), 1
+            words, run = subtree_rows(source, self._domain, height, in_top), 1
+            queries = queries._replace(own_bits=height)
         else:
-            words, subtrees, run = in_words(source), self._tree, source.natural_run
+            words, run = in_words(source), source.natural_run
         results = alloc_scratch(BF, count * pitch, stream)
         queries.write_leaves(words, self._log_rows, run, results, pitch)
-        queries.write_paths(subtrees, height, results[width:], pitch)
         upper = results[width + DIGEST_WORDS * height :]
         in_top.write_paths(self._tree, self._stored_layers, upper, pitch)
-        # Roots that came from elsewhere may not be of these polynomials.
-        checks = [in_top.compare_roots(subtrees, height, self._tree)] if self._is_given else []
-        return Queued([results, *checks], partial(_read_openings, count, width, depth))
+        openings = Queued([results], partial(_read_openings, count, width, depth))
+        if height or self._is_given:
+            subtrees = tree_over(words, height, self.hasher, stream)
+            queries.write_paths(subtrees, height, results[width:], pitch)
+        if self._is_given:  # roots that came from elsewhere may not be of these polynomials
+            differs = in_top.compare_roots(subtrees, height, self._tree)
+            return openings.unless(differs, "the stored tree is not that of these polynomials")
+        return openings
 
     def _or_own(self, stream: StreamLike) -> StreamLike:
         return self._stream if stream is None else stream
 
 
 def _read_openings(count: int, width: int, depth: int, words: Words) -> list[Opening]:
-    rows, differs = np.split(words, [count * (width + DIGEST_WORDS * depth)])
-    if differs.any():
-        raise ValueError("the stored tree is not that of these polynomials")
-    leaves, paths = np.split(rows.reshape(count, -1), [width], axis=1)
+    leaves, paths = np.split(words.reshape(count, -1), [width], axis=1)
     return [*map(Opening, leaves, paths.reshape(count, depth, DIGEST_WORDS))]

@@ -21,10 +21,6 @@ _COPY_FROM_COSET = Kernel(_PATH, "copy_from_coset")
 _WRITE_POWERS = Kernel(_PATH, "write_subtree_powers")
 _REDUCE = Kernel(_PATH, "reduce_to_subtrees")
 
-# An opening hashes its whole subtree. With 16 leaves that takes one launch of nodes, and a top of
-# 2^17 roots takes 8 MiB.
-_MIN_HEIGHT, _LOG_MAX_ROOTS = 4, 17
-
 
 def max_height(lde: LazyLde, domain: Domain, cap_size: int) -> int:
     """A subtree lies within one coset, and below the cap."""
@@ -35,7 +31,7 @@ def hash_subtrees(
     lde: LazyLde, domain: Domain, cap_size: int, hasher: Hasher, stream: StreamLike
 ) -> Tree:
     """Return a tree whose leaves are the subtrees' roots. It takes one block of rows at a time."""
-    height = max(_MIN_HEIGHT, log2(domain.size) - _LOG_MAX_ROOTS)
+    height = max(log2(domain.size) - log2(tuning.current().max_subtree_roots), 0)
     height = min(height, max_height(lde, domain, cap_size))
     rows = max(lde.size, min(tuning.current().lde_block_rows, domain.size))
     if domain.coset(0, lde.size) in lde.kept:
@@ -51,10 +47,8 @@ def hash_subtrees(
     return top
 
 
-def rebuild_subtrees(
-    lde: LazyLde, domain: Domain, height: int, hasher: Hasher, subtrees: Queries
-) -> tuple[DeviceMatrix, Tree]:
-    """Return the rows of each query's subtree, one after another, and one tree over them."""
+def subtree_rows(lde: LazyLde, domain: Domain, height: int, subtrees: Queries) -> DeviceMatrix:
+    """Return the rows of each query's subtree, one after another."""
     count, stream = len(subtrees.indexes), subtrees.stream
     leaves = 1 << (count - 1).bit_length() << height  # a power of two, as a tree needs
     rows = DeviceMatrix(alloc_scratch(BF, leaves * len(lde) << lde.is_extension, stream), leaves)
@@ -65,10 +59,15 @@ def rebuild_subtrees(
         _from_coefficients(lde, domain, height, subtrees, rows)
     else:
         _from_cosets(lde, domain, height, subtrees, rows)
-    tree = Tree(hasher, leaves, stream)
+    return rows
+
+
+def tree_over(rows: DeviceMatrix, height: int, hasher: Hasher, stream: StreamLike) -> Tree:
+    """Hash those rows, up to the subtrees' roots."""
+    tree = Tree(hasher, rows.rows(), stream)
     hasher.leaves(rows.slice(), tree.layer(0), stream=stream)
     tree.hash_nodes(height, stream)
-    return rows, tree
+    return tree
 
 
 def _launch(kernel: Kernel, threads: int, stream: StreamLike, *args: object) -> None:

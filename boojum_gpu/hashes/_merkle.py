@@ -14,7 +14,7 @@ from boojum_gpu._device.operands import (
     vector,
 )
 from boojum_gpu._device.sources import constant
-from boojum_gpu.fields import BF
+from boojum_gpu.fields import BF, Fr
 from cudart_py import DeviceSlice, StreamLike, u32
 from cudart_py.checks import U32_MAX, boolean, integer
 from cudart_py.library import Element
@@ -23,6 +23,7 @@ _THREADS = constant("merkle/hash.cuh", "HASH_THREADS")
 _COOPERATIVE_NODES_PER_BLOCK = constant("merkle/hash.cuh", "COOPERATIVE_NODES")
 # A block halves its nodes down to one.
 _COOPERATIVE_LAYERS_PER_LAUNCH = _COOPERATIVE_NODES_PER_BLOCK.bit_length()
+_BN254_NODES_BY_WARPS, _WARP = Kernel("bn254/nodes.cu", "hash_nodes_by_warps"), 32
 _GATHER_ROWS = Kernel("merkle/gather.cu", "gather_rows")
 
 
@@ -38,7 +39,7 @@ class MerkleKernels:
     ) -> None:
         self.element, self.capacity = element, capacity
         self._block_words, self._marks_the_end = block_words, marks_the_end
-        # Only the sponges over Goldilocks keep their state in limbs, and have a cooperative form.
+        # Only the sponges over Goldilocks keep their state in limbs, and hash layers together.
         kernel = partial(
             Kernel, f"{namespace}/tree.cu", choice=tuning.FP64_LIMBS if element is BF else None
         )
@@ -162,6 +163,8 @@ class MerkleKernels:
             if cooperative:
                 blocks = blocks_for(count, _COOPERATIVE_NODES_PER_BLOCK)
                 cooperative().launch_1d(blocks, _THREADS, stream, children, written, count, done)
+            elif count <= max_cooperative // 2 and self.element is Fr:  # each takes twice the lanes
+                _BN254_NODES_BY_WARPS().launch_1d(count, _WARP, stream, children, written)
             else:
                 blocks = blocks_for(count, _THREADS)
                 self._nodes().launch_1d(blocks, _THREADS, stream, children, written, count)

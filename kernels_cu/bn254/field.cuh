@@ -86,6 +86,15 @@ DEVICE_FN Fr operator+(Fr a, Fr b) {
   return bn254::subtract_if_possible(a, twice);
 }
 
+// Returns a + b modulo 2^256.
+DEVICE_FN Fr unreduced_sum(Fr a, Fr b) {
+  bool carry = false;
+  UNROLL for (int i = 0; i < 8; i++) {
+    a.limbs[i] = add_with_carry(a.limbs[i], b.limbs[i], carry, carry);
+  }
+  return a;
+}
+
 // A product takes 128 wide multiplications.
 DEVICE_FN Fr operator*(Fr a, Fr b) {
   bn254::Total total;

@@ -48,9 +48,14 @@ def test_hashing_in_several_calls_equals_one_call(message, cuts):
 
 
 @pytest.mark.sanitize
-def test_nodes_of_edge_values():
+@pytest.mark.parametrize("max_cooperative", [0, 2048], ids=["a thread each", "a warp each"])
+def test_nodes_of_edge_values(max_cooperative, tuned, rng):
+    tuned(max_cooperative_nodes=max_cooperative)
+    stored = [2**232 - 1, 2**253 - 1, Q - 1, 1]  # the words in memory are these
     children = [0, 0, Q - 1, Q - 1, 1, Q - 1, 2**253, 2**64, Q - 2, 5]
-    results = Fenced.blank(5, Fr)
+    children += [x * pow(2, -256, Q) % Q for x in stored]
+    children += [int.from_bytes(rng.bytes(32), "little") % Q for _ in range(20)]
+    results = Fenced.blank(len(children) // 2, Fr)
     BNHasher.compute_node_hashes(DeviceAllocation.from_host(Fr, children), results.slice)
     assert from_words(results.read()) == reference.layer_above(children)
 

@@ -19,7 +19,7 @@ Z = ExtensionField(3, 2**40)
 
 @pytest.fixture(autouse=True)
 def small_blocks():
-    with tuning.override(lde_block_rows=16):
+    with tuning.override(lde_block_rows=16, max_subtree_roots=4):
         yield
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boojum_gpu._compiler.graph import TooLarge
 from boojum_gpu._compiler.integers import compile_on_integers
 from boojum_gpu._failures import frees_on_error
+from boojum_gpu.commitment import Queued
 from boojum_gpu.fields import BF, Words
 from boojum_gpu.fri import VerificationError
 from boojum_gpu.prover._circuit.witness import Witness
@@ -20,21 +23,17 @@ from boojum_gpu.prover._protocol.layout import extension_values
 from boojum_gpu.prover._protocol.proof import Proof, ProofConfig
 from boojum_gpu.prover._stages.fixed import DeviceSetup
 from boojum_gpu.prover._stages.prove import AT_Z_WRITTEN, INPUTS_READ, AtZ, queue_rounds
+from boojum_gpu.prover._stages.upload import Inbox, in_turn, new_event
 from cudart_py import (
     CudaEvent,
-    CudaEventCreateFlags,
     CudaStream,
     CudaStreamCreateFlags,
-    DevicePoolAllocation,
     DeviceSlice,
     Recording,
     StreamLike,
-    alloc_scratch,
-    memory_copy_async,
     u32,
-    upload_scratch,
 )
-from cudart_py.library import NoConstructor, wait_for_users
+from cudart_py.library import NoConstructor
 
 _END = object()
 
@@ -44,6 +43,7 @@ class PendingProof(NoConstructor):
 
     _finish: Callable[[], Proof] | None
     _outcome: Proof | Exception
+    _inbox: Inbox | None
     _COMES_FROM = "Setup.submit()"
 
     @frees_on_error
@@ -54,7 +54,7 @@ class PendingProof(NoConstructor):
                 self._outcome = finish()
             except ValueError as error:
                 self._outcome = error
-            self._finish = None
+            self._finish = self._inbox = None
         if isinstance(self._outcome, Exception):
             raise self._outcome
         return self._outcome
@@ -92,11 +92,11 @@ class _Replays:
     """The recording of one kind of proof, and how to read its results."""
 
     def __init__(self, rounds: Callable[..., Any], counts_lookups: bool) -> None:
-        readers = self.readers = list[Callable[[Words], Any]]()
+        readers = self.readers = list[Queued[Any]]()
 
         def queue(values: DeviceSlice, *rest: Any) -> list[DeviceSlice]:
             results = rounds(values, *[None] * counts_lookups, *rest)
-            readers[:] = (result.read for result in results)
+            readers[:] = [replace(result, parts=()) for result in results]
             return [result.parts[0] for result in results]
 
         self.recording = Recording(queue)
@@ -106,13 +106,16 @@ class Prover:
     """Proves with a setup for as long as that is on the device."""
 
     def __init__(self, setup: DeviceSetup) -> None:
-        self.setup, self._checks = setup, 0
+        self.setup, self._proofs = setup, 0
         self._replays: dict[tuple[Any, ...], _Replays] = {}
-        self._latest: CudaEvent | None = None  # the end of the latest proof
+        self._inbox: Callable[[], Inbox | None] = lambda: None  # pending proofs keep it alive
 
-    @property
-    def is_busy(self) -> bool:
-        return self._latest is not None and not self._latest.query()
+    def inbox(self, has_room: Callable[[int], bool], stream: StreamLike) -> Inbox | None:
+        """Return the one that pending proofs share, or else a new one if so many bytes fit."""
+        values, entries = self.setup.value_count, self.setup.layout.vk.total_tables_len
+        if not (inbox := self._inbox()) and has_room(BF.itemsize * values + u32.itemsize * entries):
+            self._inbox = weakref.ref(inbox := Inbox(values, entries, stream))
+        return inbox
 
     def start(
         self,
@@ -120,47 +123,42 @@ class Prover:
         config: ProofConfig,
         as_boojum: bool,
         witness: Witness,
+        inbox: Inbox | None,
         stream: StreamLike,
-        uploads_apart: bool,
         on_stage: Callable[[str], None],
         diagnose: Callable[[], Exception | None],
     ) -> PendingProof:
-        """``uploads_apart`` lets the upload pass what ``stream`` still has to do."""
-        apart = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
-        on_stage("upload")
-        inputs = _on_device(witness, self.setup.value_count, apart if uploads_apart else stream)
-        for part in inputs:
-            wait_for_users(part, stream)
-        at_z, done = (
-            CudaEvent.create_with_flags(CudaEventCreateFlags.DISABLE_TIMING) for _ in range(2)
-        )
-
-        def on_mark(label: Any) -> None:
-            if label is INPUTS_READ:
-                for part in inputs:
-                    if isinstance(part, DevicePoolAllocation):  # a user's memory is only viewed
-                        part.free_async(stream)
-            elif label is AT_Z_WRITTEN:
-                at_z.record(stream)
-            else:
-                on_stage(label)
-
+        """Upload the witness, into ``inbox`` if there is one, and queue its proof."""
         key = as_boojum, witness.multiplicities is None
         if key not in self._replays:
             rounds = partial(queue_rounds, self.setup, vk, config, as_boojum)
             self._replays[key] = _Replays(rounds, counts_lookups=key[1])
-        replays = self._replays[key]
-        results = replays.recording.run(inputs, stream, on_mark)
-        done.record(stream)
-        self._latest, self._checks = done, self._checks + 1
-        downloads = [
-            partial(_download, read, words, event, apart)
-            for read, words, event in zip(replays.readers, results, (at_z, done), strict=True)
-        ]
-        # Compiling the check pays only for several proofs.
-        mismatches = self._compiled if self._checks > 1 else partial(_on_values, self._mismatches)
+        replays, written = self._replays[key], list[CudaEvent]()
+        apart = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
+
+        def on_mark(label: Any) -> None:
+            if label is INPUTS_READ:
+                inputs.release()
+            elif label is AT_Z_WRITTEN:
+                written.append(new_event(stream))
+            else:
+                on_stage(label)
+
+        on_stage("upload")
+        with (
+            inbox.filled(witness, apart, stream)
+            if inbox
+            else in_turn(witness, self.setup.value_count, stream)
+        ) as inputs:
+            results = replays.recording.run(inputs.slices, stream, on_mark)
+        written.append(new_event(stream))
+        parts = zip(replays.readers, results, written, strict=True)
+        downloads = [_Download(*part, apart) for part in parts]
+        self._proofs += 1  # compiling the check pays only for several
+        mismatches = self._compiled if self._proofs > 1 else partial(_on_values, self._mismatches)
         pending = object.__new__(PendingProof)
-        pending._finish = partial(_finish, mismatches, diagnose, *downloads)
+        pending._finish = partial(_finish, mismatches, diagnose, bool(config.pow_bits), *downloads)
+        pending._inbox = inbox
         return pending
 
     @property
@@ -177,46 +175,41 @@ class Prover:
         return lambda pairs: compiled(pairs.tolist())
 
 
-def _on_device(witness: Witness, count: int, stream: StreamLike) -> list[DeviceSlice]:
-    """Return the values that the cells read, and the multiplicities if it has them."""
-    values, counts = witness.values[:count], witness.multiplicities
-    is_there = isinstance(values, DeviceSlice)
-    inputs = [values.transmute(BF) if is_there else upload_scratch(BF, values, stream)]
-    if isinstance(counts, DeviceSlice):  # a recording's inputs must not share an allocation
-        inputs.append(alloc_scratch(u32, len(counts), stream))
-        wait_for_users(counts, stream)
-        memory_copy_async(inputs[1], counts, stream)
-    elif counts is not None:
-        inputs.append(upload_scratch(u32, counts, stream))
-    return inputs
-
-
 def _on_values(function: Callable[[Sequence[Any]], list[Any]], pairs: Words) -> list[Any]:
     return function(extension_values(pairs))
 
 
-def _download(
-    read: Callable[[Words], Any], words: DeviceSlice, written: CudaEvent, stream: CudaStream
-) -> Any:
-    written.synchronize()
-    return read(words.to_numpy(stream))
+class _Download(NamedTuple):
+    reader: Queued[Any]
+    words: DeviceSlice
+    written: CudaEvent
+    stream: CudaStream
+
+    def wait(self) -> Words:
+        self.written.synchronize()
+        self.reader.check(words := self.words.to_numpy(self.stream))
+        return words
 
 
 def _finish(
     mismatches: Callable[[Words], list[Any]],
     diagnose: Callable[[], Exception | None],
-    download_at_z: Callable[[], AtZ],
-    download_proof: Callable[[], Proof],
+    has_work: bool,
+    first: _Download,
+    last: _Download,
 ) -> Proof:
-    """Check the constraints while the device is busy with the openings."""
-    at_z = download_at_z()
+    """Do all that can be done while the device is busy: the proof's views, and then the check."""
+    words = np.zeros(len(last.words), np.uint64)
+    proof: Proof = last.reader.read(words)
+    at_z: AtZ = first.reader.read(first.wait())
     try:
         if at_z.copies_differ:
             raise VerificationError("constraints", "two joined variables have different values")
-        require_none(*mismatches(np.vstack([at_z.challenges, at_z.values])))
+        require_none(*mismatches(at_z.known))
     except VerificationError as failure:
         raise diagnose() or ValueError(
             f"{failure}, but the witness as it is now satisfies the circuit. Either it was changed"
             " before its proof was collected, or the device computes wrongly"
         ) from None
-    return download_proof()
+    words[:] = last.wait()
+    return last.reader.read(words) if has_work else proof

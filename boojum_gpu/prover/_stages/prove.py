@@ -13,7 +13,7 @@ import numpy as np
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu.commitment import DIGEST_WORDS, Commitment, Queued, commit_lazily
 from boojum_gpu.expr import fuse
-from boojum_gpu.fields import ExtensionField, P, Words
+from boojum_gpu.fields import BF, ExtensionField, Words
 from boojum_gpu.fri import queue_low_degree, queue_openings
 from boojum_gpu.poly import Domain, Evaluations, LazyLde, queue_evaluate
 from boojum_gpu.prover._protocol.constraints import Challenges
@@ -46,9 +46,8 @@ INPUTS_READ, AT_Z_WRITTEN = object(), object()
 class AtZ(NamedTuple):
     """What shows whether the witness is good. It is known before the proof is."""
 
-    copies_differ: Words
-    challenges: Words  # those of stage 2, α and z
-    values: Words  # at z, at ωz and at 0
+    copies_differ: bool
+    known: Words  # the pairs that ``known_at_z`` counts
 
 
 def queue_rounds(
@@ -61,7 +60,10 @@ def queue_rounds(
     stream: StreamLike,
     mark: Callable[[Any], None],
 ) -> tuple[Queued[AtZ], Queued[Proof]]:
-    """Queue the proof. Each result is one slice."""
+    """Queue the proof. Each result is one slice.
+
+    Apart from its nonces, the proof that is read from some words is made of views of them.
+    """
     assert vk.suite
     layout, storage, config = setup.layout, setup.storage, fri_config(proof_config, vk.suite)
     oracles, commitments = dict[str, LazyLde](), dict[str, Commitment]()
@@ -83,7 +85,9 @@ def queue_rounds(
     copies_differ = witness.compare_copies(setup, values, stream)
     witness.write_multiplicities(setup, matrix, multiplicities, stream)
     mark(INPUTS_READ)
-    members["public_inputs"] = Queued.array(public, -1).then(lambda words: words % np.uint64(P))
+    if public:
+        _times(public, 1, out=public, stream=stream)  # which reduces them
+    members["public_inputs"] = Queued.array(public, -1)
     transcript = vk.suite.transcript_on_device(stream)
     # The setup's cap does not depend on a formula, which could so be chosen to suit a challenge.
     if binds_key := vk.has_custom_gates and not as_boojum:
@@ -111,8 +115,10 @@ def queue_rounds(
     oracles["setup"], commitments["setup"] = setup.polynomials, setup.commitment
     points = z, _times(z, Domain(layout.rows).generator, stream=stream), 0
     opened = _evaluate(layout, oracles, points, stream)
-    at_z = Queued([copies_differ], np.any), _pairs(drawn, alpha, z), _pairs(opened)
-    check = Queued.all(at_z).then(lambda parts: AtZ(*parts)).joined(stream)
+    parts = [copies_differ, *(part.transmute(BF) for part in (drawn, alpha, z, opened))]
+    check = Queued(parts, lambda words: AtZ(bool(words[0]), words[1:].reshape(-1, 2))).joined(
+        stream
+    )
     mark(AT_Z_WRITTEN)
 
     mark("DEEP")
@@ -121,7 +127,7 @@ def queue_rounds(
         _times(claimed, ExtensionField.ONE, out=known, stream=stream)
     trees = [commitments[name] for name in ORACLES]
     claims = all_claims(layout, points, opened, known)
-    members["opened"] = _pairs(opened)
+    members["opened"] = Queued.array(opened, -1, 2)
     members["run"] = queue_openings(config, transcript, trees, claims, stream, on_stage=mark)
 
     trees = [commitments["stage_2"]]
@@ -139,10 +145,6 @@ def queue_rounds(
 
 
 _times = fuse(lambda a, b: a * b)
-
-
-def _pairs(*values: DeviceSlice) -> Queued[Words]:
-    return Queued.all([Queued.array(part, -1, 2) for part in values]).then(np.vstack)
 
 
 def _evaluate(

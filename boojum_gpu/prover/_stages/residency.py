@@ -61,8 +61,8 @@ class Residency:
                 self._users -= 1
 
     def has_room_beside_a_proof(self, size: int) -> bool:
-        """Tell whether so many more bytes fit. On a second stream, the pool may take them twice."""
-        needed = self.plan.required_bytes + 2 * size
+        """Tell whether so many more bytes fit."""
+        needed = self.plan.required_bytes + size
         is_allowed = self._limit is None or needed <= self._limit
         return is_allowed and needed - self.plan.setup_bytes <= get_scratch_available_bytes()
 

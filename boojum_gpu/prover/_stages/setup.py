@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from boojum_gpu._failures import frees_on_error
-from boojum_gpu.fields import BF, Words
+from boojum_gpu.fields import Words
 from boojum_gpu.files import PathLike
 from boojum_gpu.hashes import GOLDILOCKS, Suite
 from boojum_gpu.profiling import stages
@@ -28,7 +28,8 @@ from boojum_gpu.prover._stages.pending import PendingProof, Prover, one_ahead
 from boojum_gpu.prover._stages.plan import Plan, Sizes, fastest_plan, parse_size
 from boojum_gpu.prover._stages.residency import Residency
 from boojum_gpu.prover._stages.setup_file import StoredSetup
-from cudart_py import CudaEvent, StreamLike
+from boojum_gpu.prover._stages.upload import new_event
+from cudart_py import DeviceSlice, StreamLike
 from cudart_py.checks import boolean, instance
 from cudart_py.library import NoConstructor
 
@@ -96,8 +97,8 @@ class Setup(NoConstructor):
 
         ``on_stage`` gets each stage's name when the host starts it. Work runs on ``stream``.
         """
-        options: dict[str, Any] = {"as_boojum": as_boojum, "stream": stream, "on_stage": on_stage}
-        return self.submit(witness, multiplicities, hiding=hiding, **options).result()
+        job = witness, multiplicities, hiding, as_boojum, stream, on_stage
+        return self._start(*job, overlaps=False).result()
 
     @frees_on_error
     def submit(
@@ -112,9 +113,22 @@ class Setup(NoConstructor):
     ) -> PendingProof:
         """Upload the witness and queue its proof, which ``result()`` then waits for.
 
-        Leave the witness unchanged until then. Its upload runs beside an earlier proof of this
-        setup, if there is memory for that.
+        Leave the witness unchanged until then. If there is room, pending proofs share memory for
+        one witness beyond the plan, through which an upload runs beside the proof before it.
         """
+        job = witness, multiplicities, hiding, as_boojum, stream, on_stage
+        return self._start(*job, overlaps=True)
+
+    def _start(
+        self,
+        witness: Any,
+        multiplicities: Any,
+        hiding: bool | None,
+        as_boojum: bool,
+        stream: StreamLike,
+        on_stage: _OnStage,
+        overlaps: bool,
+    ) -> PendingProof:
         _require_no_hiding(hiding, as_boojum)
         if not isinstance(witness, Witness):
             witness = Witness(witness, multiplicities)
@@ -122,9 +136,10 @@ class Setup(NoConstructor):
             raise TypeError("a Witness has its own multiplicities, so pass no others")
         self._circuit._require_fit(witness)
         with stages("prove", on_stage) as start, self._on_device(stream, start) as prover:
-            size = BF.itemsize * self._circuit._min_values
-            is_apart = prover.is_busy and self._residency.has_room_beside_a_proof(size)
-            job = self._vk, self._config, bool(as_boojum), witness, stream, is_apart, start
+            inbox = None
+            if overlaps and not isinstance(witness.values, DeviceSlice):
+                inbox = prover.inbox(self._residency.has_room_beside_a_proof, stream)
+            job = self._vk, self._config, bool(as_boojum), witness, inbox, stream, start
             return prover.start(*job, diagnose=partial(_diagnose, self._circuit, witness))
 
     def prove_each(
@@ -228,8 +243,7 @@ class Setup(NoConstructor):
             arrays = FixedArrays(*fixed, circuit.copies, circuit._min_values)
             layout = Layout(self._vk, self.gates)
             made = DeviceSetup(layout, arrays, plan.storage, self.suite.hasher, self._roots, stream)
-            (done := CudaEvent.create()).record(stream)
-            done.synchronize()  # so that proofs can run on any other stream
+            new_event(stream).synchronize()  # so that proofs can run on any other stream
             return Prover(made)
 
         sizes = Sizes(circuit._min_values, circuit.copies.shape[1])

@@ -74,7 +74,8 @@ def prepared():
     ("suite", "config", "plan"),
     [(GOLDILOCKS, ProofConfig(2, 2, 7, 3), -1), (BN254, ProofConfig(16, 2, 6, 2), 0)],
 )
-def test_a_replay_proves_its_own_witness(suite, config, plan, stream):
+def test_a_replay_proves_its_own_witness(suite, config, plan, stream, tuned):
+    tuned(max_subtree_roots=8)
     first, second = built(0), built(1)
     limit = plans(setup(first, config, suite=suite).vk, config, len(first.values))[plan]
     limit = limit.required_bytes + 2048  # for the joined variables, which a key does not show
@@ -138,6 +139,29 @@ def test_submitting_never_waits_and_a_result_not_for_later_proofs(prepared, jobs
         assert not stream.query()
     assert later.result() is later.result()
     assert later.result().to_bytes() == jobs[2][1]
+
+
+def test_a_run_takes_little_more_memory_however_long_it_is(prepared, jobs):
+    pool, high = get_scratch_mem_pool(), CudaMemPoolAttribute.AttrUsedMemHigh
+    peaks, (values, _) = [], jobs[0]
+    for work in (
+        lambda: prepared.prove(values, hiding=False),
+        *(lambda n=n: [*prepared.prove_each([values] * n, hiding=False)] for n in (2, 5)),
+    ):
+        before = used_bytes()
+        pool.set_attribute(high, 0)
+        work()
+        peaks.append(pool.get_attribute(high) - before)
+    assert peaks[0] < peaks[1] == peaks[2] < 1.2 * peaks[0]
+
+
+def test_an_error_while_queueing_spoils_no_other_proof(prepared, jobs, stream):
+    earlier = prepared.submit(jobs[0][0], hiding=False, stream=stream)
+    for stage in "witness", "quotient":
+        with pytest.raises(ZeroDivisionError):
+            prepared.submit(jobs[1][0], hiding=False, on_stage=lambda s, at=stage: 1 / (s != at))
+    later = prepared.submit(jobs[2][0], hiding=False, stream=stream)
+    assert [job.result().to_bytes() for job in (earlier, later)] == [jobs[0][1], jobs[2][1]]
 
 
 def test_threads_share_a_setup(prepared, jobs):
