@@ -15,7 +15,7 @@ from cudart_py._core.release import Resource
 from cudart_py._core.streams import pending_streams
 from cudart_py._mixins import Closing, NoConstructor, name_publicly
 from cudart_py.checks import U32_MAX, instance, integer
-from cudart_py.event import CudaEvent
+from cudart_py.event import CudaEvent, CudaEventCreateFlags
 from cudart_py.execution import KernelFunction
 from cudart_py.slice import DeviceSlice
 from cudart_py.stream import StreamLike, _resolve, _wait_event
@@ -32,6 +32,7 @@ __all__ = [
     "current_device",
     "element_axis",
     "name_publicly",
+    "new_event",
     "overlap",
     "settle_columns",
     "stream_handle",
@@ -174,6 +175,12 @@ class DeviceLifetime:
 def stream_handle(stream: StreamLike) -> int:
     """Return the driver's handle of anything that is accepted as a stream."""
     return _resolve(stream).handle
+
+
+def new_event(stream: StreamLike) -> CudaEvent:
+    """Return an event without timing, which marks the end of what the stream has now."""
+    (event := CudaEvent.create_with_flags(CudaEventCreateFlags.DISABLE_TIMING)).record(stream)
+    return event
 
 
 def wait_event(stream: StreamLike, event: CudaEvent) -> None:

@@ -10,7 +10,7 @@ from boojum_gpu._device.operands import FIELD_TYPES, MatrixChunk, matrix_chunk
 from boojum_gpu._device.traits import DeviceMatrixChunkImpl
 from boojum_gpu._failures import frees_on_error
 from boojum_gpu.commitment._commitment import Commitment
-from boojum_gpu.commitment._from_host import commit_from_host
+from boojum_gpu.commitment._from_host import commit_from_host, is_large_array
 from boojum_gpu.commitment._merkle import Tree
 from boojum_gpu.commitment._openings import DIGEST_WORDS
 from boojum_gpu.commitment._shape import check_trace_shape, columns_and_rows, require_cap_size
@@ -48,10 +48,12 @@ def commit(
     hasher = as_hasher(hasher)
     check_trace_shape(_shape_in_words(columns, Evaluations), lde_factor, cap_size)
     with stages("commit", on_stage) as start:
-        if isinstance(columns, np.ndarray | FieldArray):
+        if is_large_array(columns):
             sizes = lde_factor, cap_size, hasher
             return commit_from_host(Evaluations, columns, *sizes, stream, start)
-        trace = columns if isinstance(columns, Evaluations) else Evaluations(columns)
+        if isinstance(columns, np.ndarray | FieldArray):
+            start("upload")
+        trace = columns if isinstance(columns, Evaluations) else Evaluations(columns, stream=stream)
         lde = trace.lde(lde_factor, stream, on_stage=start)
         return _to_codeword(lde, cap_size, 0, hasher, stream, start)
 
@@ -69,11 +71,13 @@ def commit_to_coefficients(
     hasher = as_hasher(hasher)
     check_trace_shape(_shape_in_words(columns, Coefficients), lde_factor, cap_size)
     with stages("commit") as start:
-        if isinstance(columns, np.ndarray | FieldArray):
+        if is_large_array(columns):
             sizes = lde_factor, cap_size, hasher
             return commit_from_host(Coefficients, columns, *sizes, stream, start)
         start("extend")
-        given = columns if isinstance(columns, Coefficients) else Coefficients(columns)
+        given = (
+            columns if isinstance(columns, Coefficients) else Coefficients(columns, stream=stream)
+        )
         return _to_codeword(given.lde(lde_factor, stream), cap_size, 0, hasher, stream, start)
 
 

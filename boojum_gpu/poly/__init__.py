@@ -7,9 +7,9 @@ ones, or a view. ``LazyLde`` computes an extension in parts, for when memory is 
 
 from boojum_gpu.poly._domain import Domain, Order
 from boojum_gpu.poly._evaluate import evaluate, queue_evaluate
+from boojum_gpu.poly._groups import LdeInGroups
 from boojum_gpu.poly._lazy import LazyLde
 from boojum_gpu.poly._polynomials import Coefficients, Evaluations
-from boojum_gpu.poly._upload import lde_from_host
 from cudart_py.library import name_publicly
 
 __all__ = [
@@ -17,9 +17,9 @@ __all__ = [
     "Domain",
     "Evaluations",
     "LazyLde",
+    "LdeInGroups",
     "Order",
     "evaluate",
-    "lde_from_host",
     "queue_evaluate",
 ]
 name_publicly(__name__)

@@ -37,10 +37,15 @@ class Lde:
         )
         return part
 
-    def evaluate(self, coefficients: Matrix, order: Order) -> Order:
-        """Fill the codeword, and return its order. An NTT reverses the order that it is given, and
-        undoing that would cost a trip through memory.
+    def order_from(self, order: Order) -> Order:
+        """Tell the codeword's order. An NTT reverses that of its coefficients, and undoing that
+        would cost a trip through memory.
         """
+        is_reversed = order is Order.BIT_REVERSED and self._block == self._rows
+        return Order.BY_COSETS if is_reversed else Order.BIT_REVERSED
+
+    def evaluate(self, coefficients: Matrix, order: Order) -> Order:
+        """Fill the codeword, and return its order."""
         block, stream = self._block, self._stream
         if block > self._rows:
             if order is Order.BIT_REVERSED:
@@ -55,4 +60,4 @@ class Lde:
             ntt.transform(
                 coefficients, target, stream, inverse=False, reversed_input=is_reversed, shift=shift
             )
-        return Order.BY_COSETS if is_reversed else Order.BIT_REVERSED
+        return self.order_from(order)

@@ -13,16 +13,8 @@ from boojum_gpu._device.operands import FIELD_TYPES, Matrix, MatrixChunk, matrix
 from boojum_gpu._device.traits import DeviceMatrixChunkImpl, DeviceVectorChunkImpl
 from boojum_gpu._device.views import DeviceMatrix, DeviceMatrixChunk, DeviceVectorChunk
 from boojum_gpu._primitives import elementwise, ordering
-from boojum_gpu.fields import (
-    BF,
-    OMEGA_LOG_ORDER,
-    VEF,
-    ExtensionField,
-    FieldArray,
-    Words,
-    checked_words,
-)
-from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_upload
+from boojum_gpu.fields import BF, OMEGA_LOG_ORDER, VEF, ExtensionField, FieldArray, checked_words
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, upload_scratch
 from cudart_py.checks import element_index, slice_bounds
 
 
@@ -35,8 +27,7 @@ class Columns:
 
     def _hold(self, values: Any, stream: StreamLike = None) -> None:
         if not isinstance(values, DeviceMatrixChunkImpl):
-            words, memory, values = stored_words(values, stream)
-            memory_upload(memory, words, stream)
+            values = _upload(values, stream)
         self.values, self._matrix = values, matrix_chunk("values", values, FIELD_TYPES)
         self._is_single = isinstance(values, DeviceSlice | DeviceVectorChunkImpl)
         log2_exact("the number of rows", self._matrix.rows, OMEGA_LOG_ORDER)
@@ -96,8 +87,7 @@ def column_range(matrix: Matrix, first: int, end: int) -> Matrix:
     return Matrix(whole[first * stride : end * stride], stride, offset, rows, end - first)
 
 
-def stored_words(values: Any, stream: StreamLike) -> tuple[Words, DeviceSlice, MatrixChunk]:
-    """Return host values as the device stores them, new memory for these words, and its view."""
+def _upload(values: Any, stream: StreamLike) -> MatrixChunk:
     if isinstance(values, FieldArray):
         parts, shape = values.coefficients, values.shape
     else:
@@ -106,9 +96,8 @@ def stored_words(values: Any, stream: StreamLike) -> tuple[Words, DeviceSlice, M
     if len(shape) not in (1, 2) or not shape[-1]:
         raise ValueError(f"values has the shape {shape}; it must be (rows,) or (columns, rows)")
     words = np.stack(parts, axis=-2) if len(parts) == 2 else np.ascontiguousarray(parts[0])
-    memory = alloc_scratch(BF, words.size, stream)
-    whole = memory.transmute(VEF if len(parts) == 2 else BF)
-    return words, memory, whole if len(shape) == 1 else DeviceMatrix(whole, shape[1])
+    whole = upload_scratch(BF, words, stream).transmute(VEF if len(parts) == 2 else BF)
+    return whole if len(shape) == 1 else DeviceMatrix(whole, shape[1])
 
 
 def new_like(matrix: Matrix, stream: StreamLike, rows: int | None = None) -> Matrix:

@@ -1,13 +1,15 @@
 """Runs a function's Python once, and from then on repeats only what it queued::
 
-    def square_twice(values, stream, mark):
-        result = alloc_scratch(BF, len(values), stream)
-        sqr(values, result, stream)
-        sqr_in_place(result, stream)
-        return [result]
+    recording = Recording()
 
-    repeatable = Recording(square_twice)
-    (fourth_powers,) = repeatable.run([values], stream)
+    def fourth_powers(values, stream):
+        def queue(mark):
+            result = alloc_scratch(BF, len(values), stream)
+            sqr(values, result, stream)
+            sqr_in_place(result, stream)
+            return [result]
+
+        return recording.run(queue, [values], stream)[0]
 
 Unlike a graph, it takes other buffers each time, and allocates and frees just as the function did.
 So it holds no memory between runs, and needs no more during one.
@@ -28,7 +30,7 @@ from cudart_py._core.owners import Memory, MemoryRange
 from cudart_py._core.recorder import Recorder, listening
 from cudart_py._core.streams import StreamState
 from cudart_py._thread import this_thread
-from cudart_py.checks import instance, type_name
+from cudart_py.checks import instance
 from cudart_py.execution._kernel import KernelFunction
 from cudart_py.execution._params import ArgumentBlock, PointerType, Touched, param_size
 from cudart_py.memory_pools import DevicePoolAllocation
@@ -69,34 +71,35 @@ def _in_run(value: Any, run: _Run) -> Any:
 
 
 class Recording:
-    """``function(*inputs, stream, mark)`` queues work on ``stream``, and returns a list of slices.
+    """What one function queues on a stream: its pool allocations, launches, copies and fills.
 
-    Its pool allocations, launches, copies and fills on that stream are repeated, and nothing else.
-    So all that differs between runs must lie in the ``inputs``: a number that it passes is the same
-    in every run, and an array that it uploads is read again. It cannot wait for its stream, hand
-    its memory to another, or pass that to a kernel inside a struct or as a bare address.
-
-    Each ``mark(label)`` is repeated too, as a call of ``on_mark(label)``, which may do anything.
+    Nothing else is repeated. So all that differs between runs must lie in the inputs: a number that
+    it passes is the same in every run, and an array that it uploads is read again. It cannot wait
+    for its stream, hand its memory to another, or pass that to a kernel inside a struct or as a
+    bare address.
     """
 
-    def __init__(self, function: Callable[..., Sequence[DeviceSlice]]) -> None:
-        if not callable(function):
-            raise TypeError(f"function must be callable, not {type_name(function)}")
-        self._function = function
+    def __init__(self) -> None:
         self._tape: _Tape | None = None
 
     def run(
         self,
+        function: Callable[[Any], Sequence[DeviceSlice]],
         inputs: Sequence[DeviceSlice],
         stream: StreamLike = None,
         on_mark: _Mark = lambda label: None,
     ) -> list[DeviceSlice]:
-        """Queue the work for inputs of the same types and lengths as the first, on any stream."""
+        """Do as ``function(on_mark)``, which works on ``inputs`` and returns a list of slices.
+
+        Only the first run calls it. Later ones take inputs of the same types and lengths, and any
+        stream. They call ``on_mark``, which may do anything, at the same places with the same
+        labels. Inside a graph's capture or another recording, it is simply called.
+        """
         state = _require_context(_resolve(stream), current_context(), "the current one")
         for given in inputs:
             instance("each of inputs", given, DeviceSlice)._check_open()
         if this_thread.recorder or state.capture:
-            raise ValueError("a recording cannot run inside another, or in a graph's capture")
+            return [*function(on_mark)]
         if self._tape:
             return self._tape.replay(inputs, stream, state, on_mark)
         tape = _Tape(inputs, state)
@@ -107,7 +110,7 @@ class Recording:
                 on_mark(label)
 
         with listening(tape):
-            results = [*self._function(*inputs, stream, mark)]
+            results = [*function(mark)]
         tape.finish(results)
         self._tape = tape
         return results

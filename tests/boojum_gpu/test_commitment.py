@@ -129,6 +129,7 @@ def test_other_hashers(hasher, words):
 def test_an_array_in_groups(make, cols, is_extension, hasher, min_transform, words, tuned, stream):
     tuned(upload_group_bytes=1, min_transform=min_transform)
     trace = FieldArray.from_coefficients(*words(2, cols, 8)) if is_extension else words(cols, 8)
+    make(trace * 3, 4, 2, hasher=hasher)  # the next call replays this one
     made = make(trace, 4, 2, stream, hasher=hasher)
     expected = make(Evaluations(trace).values, 4, 2, hasher=hasher)
     assert made.cap.tolist() == expected.cap.tolist()

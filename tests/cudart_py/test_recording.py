@@ -1,3 +1,4 @@
+import functools
 import gc
 
 import numpy as np
@@ -18,6 +19,17 @@ from cudart_py.dry_run import dry_run
 from tests.cudart_py.kernels import ADD, add, fill, filled, values
 
 
+class Recorded:
+    """A recording of ``function(*inputs, stream, mark)``."""
+
+    def __init__(self, function):
+        self.function, self.recording = function, Recording()
+
+    def run(self, inputs, stream=None, on_mark=lambda label: None):
+        bound = functools.partial(self.function, *inputs, stream)
+        return self.recording.run(bound, inputs, stream, on_mark)
+
+
 def test_later_runs_take_other_inputs_and_streams_and_skip_the_function(stream):
     constant, on_host, calls, marks = filled(1000, 10), np.full(10, 7, np.uint32), [], []
 
@@ -34,7 +46,7 @@ def test_later_runs_take_other_inputs_and_streams_and_skip_the_function(stream):
         add(data, data, 1, stream)
         return [result, data[99], constant]
 
-    recording = Recording(function)
+    recording = Recorded(function)
     inputs = [
         cu.DeviceAllocation.from_host(u32, np.arange(100, dtype=np.uint32) * k) for k in (1, 2, 3)
     ]
@@ -57,7 +69,7 @@ def test_a_replay_takes_the_same_memory_and_holds_none():
             mark(size)
         return [alloc_scratch(u32, 128, stream)]
 
-    recording, seen = Recording(function), []
+    recording, seen = Recorded(function), []
     with dry_run() as run:
         for _ in range(2):
             data, launches = alloc_scratch(u32, 2**18), run.launches
@@ -71,7 +83,7 @@ def test_a_replay_takes_the_same_memory_and_holds_none():
 
 def test_it_keeps_other_memory_alive_unless_that_is_freed():
     kept = [filled(5)]
-    recording = Recording(lambda out, stream, mark: add(kept[0], out, 1, stream) or [])
+    recording = Recorded(lambda out, stream, mark: add(kept[0], out, 1, stream) or [])
     recording.run([filled(0)])
     view = kept.pop()[:]
     gc.collect()
@@ -88,7 +100,7 @@ def test_an_error_in_a_mark_frees_what_the_run_holds():
         mark(0)
         return [temporary]
 
-    recording = Recording(function)
+    recording = Recorded(function)
     with dry_run() as run:
         for on_mark in lambda label: 1 / label, print, lambda label: 1 / label:
             try:
@@ -106,17 +118,16 @@ def test_an_error_in_a_mark_frees_what_the_run_holds():
         (lambda data, s: cu.memory_copy_async(np.zeros(100, np.uint32), data, s), "to the host"),
         (lambda data, stream: fill(data, 1, CudaStream.create()), "only on its own stream"),
         (lambda data, s: ADD.launch_1d(1, 1, s, data.as_ptr(), data, 1, 1), "an address"),
-        (lambda data, stream: Recording(print).run([data], stream), "inside another"),
     ],
 )
 def test_what_could_not_be_repeated_is_refused(step, message, stream):
     with pytest.raises(ValueError, match=message):
-        Recording(lambda data, stream, mark: step(data, stream)).run([filled(0)], stream)
+        Recorded(lambda data, stream, mark: step(data, stream)).run([filled(0)], stream)
     assert values(filled(3)) == {3}
 
 
 def test_bad_inputs_are_refused_before_any_work(stream):
-    data, recording = filled(0), Recording(lambda out, stream, mark: fill(out, 1, stream) or [])
+    data, recording = filled(0), Recorded(lambda out, stream, mark: fill(out, 1, stream) or [])
     with pytest.raises(ValueError, match="one allocation"):
         recording.run(data.split_at(50))
     recording.run([filled(0)])
@@ -125,8 +136,19 @@ def test_bad_inputs_are_refused_before_any_work(stream):
             recording.run(wrong)
     with pytest.raises(TypeError, match="each of inputs"):
         recording.run([np.zeros(100, np.uint32)])
-    with CudaGraph.capture(stream), pytest.raises(ValueError, match="capture"):
-        recording.run([data], stream)
     assert values(data) == {0}
     recording.run([DeviceSlice.from_raw_parts(u32, data.as_ptr(), 100)])
     assert values(data) == {1}
+
+
+def test_inside_a_capture_or_another_recording_the_function_is_called(stream):
+    inner = Recorded(lambda data, stream, mark: add(data, data, 1, stream) or [])
+    outer = Recorded(lambda data, stream, mark: inner.run([data], stream))
+    data = filled(0)
+    for recording in inner, outer, outer:
+        recording.run([data], stream)
+    with CudaGraph.capture(stream) as graph:
+        outer.run([data], stream)
+    assert values(data) == {3}
+    graph.launch(stream)
+    assert values(data) == {4}

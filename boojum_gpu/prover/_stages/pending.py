@@ -23,7 +23,7 @@ from boojum_gpu.prover._protocol.layout import extension_values
 from boojum_gpu.prover._protocol.proof import Proof, ProofConfig
 from boojum_gpu.prover._stages.fixed import DeviceSetup
 from boojum_gpu.prover._stages.prove import AT_Z_WRITTEN, INPUTS_READ, AtZ, queue_rounds
-from boojum_gpu.prover._stages.upload import Inbox, in_turn, new_event
+from boojum_gpu.prover._stages.upload import Inbox, Inputs, in_turn
 from cudart_py import (
     CudaEvent,
     CudaStream,
@@ -33,7 +33,7 @@ from cudart_py import (
     StreamLike,
     u32,
 )
-from cudart_py.library import NoConstructor
+from cudart_py.library import NoConstructor, new_event
 
 _END = object()
 
@@ -88,26 +88,13 @@ def _collect(started: PendingProof | ValueError) -> Proof | ValueError:
     return started if isinstance(started, ValueError) else _or_error(started.result)
 
 
-class _Replays:
-    """The recording of one kind of proof, and how to read its results."""
-
-    def __init__(self, rounds: Callable[..., Any], counts_lookups: bool) -> None:
-        readers = self.readers = list[Queued[Any]]()
-
-        def queue(values: DeviceSlice, *rest: Any) -> list[DeviceSlice]:
-            results = rounds(values, *[None] * counts_lookups, *rest)
-            readers[:] = [replace(result, parts=()) for result in results]
-            return [result.parts[0] for result in results]
-
-        self.recording = Recording(queue)
-
-
 class Prover:
     """Proves with a setup for as long as that is on the device."""
 
     def __init__(self, setup: DeviceSetup) -> None:
         self.setup, self._proofs = setup, 0
-        self._replays: dict[tuple[Any, ...], _Replays] = {}
+        # For each kind of proof its recording, and how to read the results of that.
+        self._kinds: dict[tuple[bool, bool], tuple[Recording, list[Queued[Any]]]] = {}
         self._inbox: Callable[[], Inbox | None] = lambda: None  # pending proofs keep it alive
 
     def inbox(self, has_room: Callable[[int], bool], stream: StreamLike) -> Inbox | None:
@@ -129,12 +116,17 @@ class Prover:
         diagnose: Callable[[], Exception | None],
     ) -> PendingProof:
         """Upload the witness, into ``inbox`` if there is one, and queue its proof."""
-        key = as_boojum, witness.multiplicities is None
-        if key not in self._replays:
-            rounds = partial(queue_rounds, self.setup, vk, config, as_boojum)
-            self._replays[key] = _Replays(rounds, counts_lookups=key[1])
-        replays, written = self._replays[key], list[CudaEvent]()
+        kind, written = (as_boojum, witness.multiplicities is None), list[CudaEvent]()
+        recording, readers = self._kinds.setdefault(kind, (Recording(), []))
         apart = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
+
+        inputs: Inputs
+
+        def queue(mark: Callable[[Any], None]) -> list[DeviceSlice]:
+            given = inputs.slices[0], next(iter(inputs.slices[1:]), None)
+            results = queue_rounds(self.setup, vk, config, as_boojum, *given, stream, mark)
+            readers[:] = [replace(result, parts=()) for result in results]
+            return [result.parts[0] for result in results]
 
         def on_mark(label: Any) -> None:
             if label is INPUTS_READ:
@@ -150,9 +142,9 @@ class Prover:
             if inbox
             else in_turn(witness, self.setup.value_count, stream)
         ) as inputs:
-            results = replays.recording.run(inputs.slices, stream, on_mark)
+            results = recording.run(queue, inputs.slices, stream, on_mark)
         written.append(new_event(stream))
-        parts = zip(replays.readers, results, written, strict=True)
+        parts = zip(readers, results, written, strict=True)
         downloads = [_Download(*part, apart) for part in parts]
         self._proofs += 1  # compiling the check pays only for several
         mismatches = self._compiled if self._proofs > 1 else partial(_on_values, self._mismatches)

@@ -28,10 +28,9 @@ from boojum_gpu.prover._stages.pending import PendingProof, Prover, one_ahead
 from boojum_gpu.prover._stages.plan import Plan, Sizes, fastest_plan, parse_size
 from boojum_gpu.prover._stages.residency import Residency
 from boojum_gpu.prover._stages.setup_file import StoredSetup
-from boojum_gpu.prover._stages.upload import new_event
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py.checks import boolean, instance
-from cudart_py.library import NoConstructor
+from cudart_py.library import NoConstructor, new_event
 
 _OnStage: TypeAlias = Callable[[str], object] | None
 

@@ -9,7 +9,6 @@ from boojum_gpu.fields import BF
 from boojum_gpu.prover._circuit.witness import Witness
 from cudart_py import (
     CudaEvent,
-    CudaEventCreateFlags,
     CudaStream,
     DeviceSlice,
     StreamLike,
@@ -18,7 +17,7 @@ from cudart_py import (
     memory_upload,
     u32,
 )
-from cudart_py.library import wait_event, wait_for_users
+from cudart_py.library import new_event, wait_event, wait_for_users
 
 
 class Inputs(NamedTuple):
@@ -26,12 +25,6 @@ class Inputs(NamedTuple):
 
     slices: list[DeviceSlice]
     release: Callable[[], None]
-
-
-def new_event(stream: StreamLike) -> CudaEvent:
-    """Mark the end of what the stream has now."""
-    (event := CudaEvent.create_with_flags(CudaEventCreateFlags.DISABLE_TIMING)).record(stream)
-    return event
 
 
 @contextmanager
