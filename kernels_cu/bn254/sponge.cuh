@@ -13,34 +13,42 @@ struct Sponge {
   typedef Fr Element;
   static constexpr int BLOCK_WORDS = 6, CAPACITY = 1;
   static constexpr bool MARKS_THE_END = true;
-  Fr state[3];
+  Fr state[3];  // each below 1.3 q
 
-  DEVICE_FN void mix(bool is_internal) {
-    const Fr sum = state[0] + state[1] + state[2];
-    if (is_internal) state[2] = state[2] + state[2];
-    UNROLL for (Fr& element : state) element = element + sum;
-  }
+  DEVICE_FN static Fr sbox(Fr x) { return square(square(x)) * x; }
 
-  // A full round rotates the state three times past one S-box, so that its code stands here once.
+  // This is below 3.9 q, which fits. Element 0 comes last, since its S-box is still running.
+  DEVICE_FN Fr sum() const { return unreduced_sum(unreduced_sum(state[1], state[2]), state[0]); }
+
+  // A linear layer is finished by the next round, which adds its constants in the same sums.
   DEVICE_FN void permute() {
-    mix(false);
-    ROLLED for (int round = 0, constant = 0; round < 64; round++) {
-      const bool is_full = round < 4 || round >= 60;
-      ROLLED for (int turn = is_full ? 3 : 1; turn; turn--) {
-        const Fr x = state[0] + ROUND_CONSTANTS[constant++];
-        state[0] = square(square(x)) * x;
-        if (is_full) {
-          const Fr done = state[0];
-          state[0] = state[1];
-          state[1] = state[2];
-          state[2] = done;
+    const Fr* constant = ROUND_CONSTANTS;
+    ROLLED for (int round = 0; round < 8; round++) {
+      Fr all = sum();
+      if (round == 4) {
+        UNROLL for (int i = 1; i < 3; i++) state[i] = reduced_sum(state[i], all);
+        ROLLED for (int left = 56;;) {
+          state[0] = sbox(reduced_sum(state[0], all, *constant++));
+          all = sum();
+          if (--left == 0) break;
+          state[1] = reduced_sum(state[1], all);
+          state[2] = reduced_sum(state[2], state[2], all);
         }
+        state[2] = reduced_sum(state[2], state[2]);
       }
-      mix(!is_full);
+      // The state rotates three times past one S-box, so that its code stands here once.
+      ROLLED for (int turn = 0; turn < 3; turn++) {
+        const Fr done = sbox(reduced_sum(state[0], all, *constant++));
+        state[0] = state[1];
+        state[1] = state[2];
+        state[2] = done;
+      }
     }
+    const Fr all = sum();
+    UNROLL for (Fr& element : state) element = reduced_sum(element, all);
   }
 
-  DEVICE_FN void set_capacity(int, Fr value) { state[2] = value; }
+  DEVICE_FN void set_capacity(int, Fr value) { state[2] = reduced_sum(value); }
 
   // Takes three words, reduced, as the digits of one element.
   DEVICE_FN static Fr pack_words(const BF* words) {
@@ -70,6 +78,7 @@ struct Sponge {
   template <class Read>
   DEVICE_FN void absorb_elements(Read read) {
     read(state, 2);
+    UNROLL for (int i = 0; i < 2; i++) state[i] = reduced_sum(state[i]);
     permute();
   }
 
