@@ -35,6 +35,11 @@ DEVICE_FN u64 mul_add_with_carry(u32 a, u32 b, u64 addend, bool carry_in, bool& 
 
 DEVICE_FN u64 mul_wide(u32 a, u32 b) { return (u64)a * b; }
 
+// Returns a * b + addend + carry_in, modulo 2^32.
+DEVICE_FN u32 mul_add_low(u32 a, u32 b, u32 addend, bool carry_in) {
+  return a * b + addend + carry_in;
+}
+
 DEVICE_FN Int96 add96(Int96 x, Int96 y) {
   const u64 sum = join(x.w0, x.w1) + join(y.w0, y.w1);
   return {low(sum), high(sum), x.w2 + y.w2 + (sum < join(x.w0, x.w1))};
@@ -133,6 +138,14 @@ DEVICE_FN u64 mul_wide(u32 a, u32 b) {
   u64 product;
   asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
   return product;
+}
+
+DEVICE_FN u32 mul_add_low(u32 a, u32 b, u32 addend, bool carry_in) {
+  u32 sum;
+  asm("{ .reg .u32 t; add.cc.u32 t, %4, 0xffffffff; madc.lo.u32 %0, %1, %2, %3; }"
+      : "=r"(sum)
+      : "r"(a), "r"(b), "r"(addend), "r"(carry_in ? 1u : 0u));
+  return sum;
 }
 
 DEVICE_FN Int96 add96(Int96 x, Int96 y) {

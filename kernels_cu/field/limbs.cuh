@@ -42,12 +42,29 @@ DEVICE_FN Limbs operator+(Limbs x, Limbs y) { return shift_add(x, 0, y); }
 
 DEVICE_FN Limbs split(BF x) { return {to_limb(low(x.word)), to_limb(high(x.word))}; }
 
+// This is hidden from the compiler, which would turn a product by it back into an addition.
+__constant__ u32 HIDDEN_ONE = 1;
+
+// Returns a + b + first + second. Integer limbs make the adder the limit, so they leave it to the
+// multiplier, although that takes two instructions for one.
+DEVICE_FN u32 add_two_carries(u32 a, u32 b, bool first, bool second) {
+  if (HAS_FAST_FP64) return add_with_carry_in(add_with_carry_in(a, 0, first), b, second);
+  return mul_add_low(mul_add_low(a, HIDDEN_ONE, 0, first), HIDDEN_ONE, b, second);
+}
+
+// Does as finish_reduction, on the unit that the limbs leave free.
+DEVICE_FN BF finish_beside_limbs(u32 w, u32 u, u32 s, bool e) {
+  bool no_borrow;
+  const u32 bottom = add_with_carry(w, ~u, !e, no_borrow);
+  return {pack(bottom, add_two_carries(s, ~0u, e, no_borrow))};
+}
+
 // This takes 4 additions. The two high halves sum to less than 2^22, so a carry leaves a small sum.
 DEVICE_FN BF reduce(Limbs x) {
   const u64 l0 = to_integer(x.l0), l1 = to_integer(x.l1);
   bool carry;
   const u32 sum = add_with_carry(low(l1), high(l0) + high(l1), false, carry);
-  return finish_reduction(low(l0), high(l1), sum, carry);
+  return finish_beside_limbs(low(l0), high(l1), sum, carry);
 }
 
 constexpr u64 SHRINK_BIAS = F;
@@ -78,7 +95,7 @@ DEVICE_FN Limbs product_as_limbs(BF a, BF b, u64 addend) {
   const u64 top = mul_wide(a1, b1);
   const u64 bottom = mul_add_with_carry(a0, b0, addend, false, bottom_carry);
   const u32 u = add_with_carry(low(top), high(middle), bottom_carry, u_carry);  // weight f^2
-  const u32 v = add_with_carry_in(add_with_carry_in(high(top), 0, middle_carry), 0, u_carry);
+  const u32 v = add_two_carries(high(top), 0, middle_carry, u_carry);
   return {to_limb(pack(low(bottom), 2) - pack(u, 0) - pack(v, 0)),
           to_limb(pack(high(bottom), 0) + pack(low(middle), 0) + pack(u, 0))};
 }

@@ -7,15 +7,17 @@
 
 #include "field/goldilocks.cuh"
 
-// A thread takes about 90 registers. On an H100 a cap of 80 costs 2%, and one of 64 costs 10%.
-constexpr int HASH_THREADS = 128, HASH_BLOCKS_PER_MULTIPROCESSOR = 4;
+constexpr int HASH_THREADS = 128;
+// A thread takes up to 128 registers. On an H100 a cap of 80 costs 2%, and one of 64 costs 10%.
+template <class Sponge>
+constexpr int HASH_RESIDENT_BLOCKS = 4;
 // A cooperative permutation takes half a warp.
 constexpr int COOPERATIVE_NODES = HASH_THREADS / 16;
 
 // Each thread hashes one of `count` leaves. `values` has columns of count << log_rows rows, and a
 // leaf's message is its 2^log_rows rows, column by column: `length` words in all.
 template <class Sponge, class Element = typename Sponge::Element>
-__global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
+__global__ void __launch_bounds__(HASH_THREADS, HASH_RESIDENT_BLOCKS<Sponge>)
     hash_leaves(const BF* values, Element* results, u64 count, u64 length, u32 log_rows,
                 bool load_intermediate, bool store_intermediate) {
   const u64 leaf = thread_number();
@@ -62,7 +64,7 @@ DEVICE_FN Element child_element(const Element* children, u64 count, u64 node, u3
 
 // Each thread hashes one of `count` nodes.
 template <class Sponge, class Element = typename Sponge::Element>
-__global__ void __launch_bounds__(HASH_THREADS, HASH_BLOCKS_PER_MULTIPROCESSOR)
+__global__ void __launch_bounds__(HASH_THREADS, HASH_RESIDENT_BLOCKS<Sponge>)
     hash_nodes(const Element* children, Element* results, u64 count) {
   const u64 node = thread_number();
   if (node >= count) return;

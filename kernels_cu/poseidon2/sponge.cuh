@@ -6,16 +6,26 @@
 #pragma once
 
 #include "poseidon2/addends.cuh"
+#include "poseidon2/sbox.cuh"
 
 namespace poseidon2 {
 
 __constant__ Addends ROUND_ADDENDS = ADDENDS;
 
-// Returns x^7 + addend + LIMB_PRODUCT_BIAS, with limbs below 3 f.
-DEVICE_FN Limbs sbox(Limbs x, u64 addend) {
-  const BF x1 = reduce(x), x2 = x1 * x1;
-  return product_as_limbs(x2 * x1, x2 * x2, addend);
+// FP64 cannot take these limbs as immediates, and building each in registers takes two moves.
+struct InputLimbs {
+  u64 of[WIDTH][2];
+};
+
+COMPILE_TIME_FN InputLimbs input_limbs() {
+  constexpr Addends addends = ADDENDS;
+  InputLimbs limbs = {};
+  for (int i = 0; i < WIDTH; i++)
+    limbs.of[i][0] = addends.input[i] % F, limbs.of[i][1] = addends.input[i] / F;
+  return limbs;
 }
+
+__constant__ InputLimbs INPUT_LIMBS = input_limbs();
 
 // M4 has the rows (5 7 1 3), (4 6 1 1), (1 3 5 7) and (1 1 4 6).
 DEVICE_FN void multiply_by_m4(Limbs* x) {
@@ -73,7 +83,9 @@ struct Sponge {
   DEVICE_FN void set_capacity(int i, BF value) { set_element(RATE + i, value); }
 
   DEVICE_FN void set_element(int element, BF value) {
-    state[element] = split(value) + split(input_addend(element));
+    const u64* limbs = INPUT_LIMBS.of[element];
+    state[element] = split(value) + (HAS_FAST_FP64 ? Limbs{to_limb(limbs[0]), to_limb(limbs[1])}
+                                                   : split(input_addend(element)));
   }
 
   // Absorbs `length` > 0 words, and zeros up to a multiple of RATE. read(block, n) puts the next n

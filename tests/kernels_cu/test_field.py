@@ -14,7 +14,7 @@ F = 2**32
 SOURCE = """
 #include "field/extension.cuh"
 #include "field/lazy.cuh"
-#include "field/limbs.cuh"
+#include "poseidon2/sbox.cuh"
 
 DEVICE_FN BF settle(Int96 x) { return reduce(x + multiple_of_p(4)); }
 DEVICE_FN Limbs grown(BF x) { return shift_add(split(x), 14, split(x)); }
@@ -71,6 +71,12 @@ BASE = {
     "reduce(shrink(grown(a)))": lambda a, b, c: a * 16385 + F,
     "reduce(shift_add_shrink(grown(a), 14, split(b)))": lambda a, b, c: (a * 16385 << 14) + b + F,
     "reduce(product_as_limbs(a, b, c.word))": lambda a, b, c: a * b + c + 2 * F,
+    "poseidon2::product(a, b)": lambda a, b, c: a * b,
+    "poseidon2::square(a)": lambda a, b, c: a * a,
+    "poseidon2::square({join(low(a.word), low(b.word))})": (
+        lambda a, b, c: (a % F + b % F * F) ** 2
+    ),
+    "reduce(poseidon2::sbox(grown(a), c.word))": lambda a, b, c: (a * 16385) ** 7 + c + 2 * F,
 }
 EXTENSION = {
     "x + y": lambda x, y: [x[0] + y[0], x[1] + y[1]],

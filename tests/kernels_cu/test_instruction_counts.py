@@ -12,7 +12,9 @@ import pytest
 from tests.support import module_with_headers
 
 SOURCE = """
+#include "bn254/field.cuh"
 #include "field/product_sum.cuh"
+#include "poseidon2/sbox.cuh"
 
 template <int COUNT>
 __global__ void products(BF* data) {
@@ -45,6 +47,20 @@ __global__ void sums_of_products(BF* data) {
   UNROLL for (int i = 1; i <= COUNT; i++) sum.add(own[64 * i], own[64 * i + 32]);
   data[threadIdx.x] = sum.value();
 }
+
+template <int COUNT>
+__global__ void squares(BF* data) {
+  BF x = data[threadIdx.x];
+  UNROLL for (int i = 0; i < COUNT; i++) x = poseidon2::square(x);
+  data[threadIdx.x] = x;
+}
+
+template <int COUNT>
+__global__ void fifth_powers(Fr* data) {
+  Fr x = data[threadIdx.x];
+  UNROLL for (int i = 0; i < COUNT; i++) x = square(square(x)) * x;
+  data[threadIdx.x] = x;
+}
 """
 
 
@@ -59,15 +75,19 @@ def count_instructions(tmp_path):
     if not found[0]:
         pytest.skip("needs nvdisasm")
 
-    def count(name):
-        module = module_with_headers(SOURCE)
+    def count(name, fp64=True):
+        module = module_with_headers(f"#define HAS_FAST_FP64 {fp64:d}\n{SOURCE}")
         module.kernel(name)
         ((built,),) = module.compile("sm_90")._built.values()
         (tmp_path / "kernel.cubin").write_bytes(built.image.code)
         listing = subprocess.check_output([found[0], tmp_path / "kernel.cubin"], text=True)
         names = re.findall(r"/\*[0-9a-f]{4}\*/\s+(?:@\S+\s+)?([A-Z][\w.]+)", listing)
         arithmetic = (name for name in names if not name.startswith(("LDG", "NOP")))
-        return collections.Counter("wide" if ".WIDE" in name else "other" for name in arithmetic)
+        counts = collections.Counter()
+        for name in arithmetic:
+            counts["wide" if ".WIDE" in name else "other"] += 1
+            counts["narrow products"] += name.startswith("IMAD") and ".WIDE" not in name
+        return counts
 
     return count
 
@@ -87,3 +107,21 @@ def test_a_product_is_4_wide_multiplications_and_a_few_additions(
     extra = count_instructions(f"{kernel}<24>") - count_instructions(f"{kernel}<8>")
     assert extra["wide"] == 16 * wide
     assert extra["other"] <= 16 * others + 2
+
+
+@pytest.mark.parametrize(("fp64", "additions", "products"), [(True, 7, 0), (False, 6, 2)])
+def test_a_square_of_the_sbox_is_3_wide_multiplications(
+    fp64, additions, products, count_instructions
+):
+    """Beside integer limbs, one addition moves to the multiplier."""
+    extra = count_instructions("squares<24>", fp64) - count_instructions("squares<8>", fp64)
+    assert extra["wide"] == 16 * 3
+    assert extra["other"] <= 16 * (additions + products) + 2
+    assert extra["other"] - extra["narrow products"] <= 16 * additions + 2
+
+
+def test_the_sbox_over_bn254_needs_the_multiplier_only_for_wide_products(count_instructions):
+    extra = count_instructions("fifth_powers<3>") - count_instructions("fifth_powers<1>")
+    assert extra["wide"] == 2 * (92 + 92 + 120)
+    assert extra["narrow products"] <= 2 * 2
+    assert extra["other"] <= 2 * 160

@@ -16,6 +16,7 @@ SOURCE = """
 
 #define RECORD_ALL(twin)                                                       \\
   for (int in = 0; in < 2; in++) {                                             \\
+    *out++ = twin::mul_add_low(low(a), low(b), low(c), in);                    \\
     bool carry;                                                                \\
     *out++ = twin::add_with_carry(low(a), low(b), in, carry), *out++ = carry;  \\
     *out++ = twin::mul_add_with_carry(low(a), low(b), c, in, carry);           \\
@@ -34,7 +35,7 @@ SOURCE = """
   *out++ = twin::lanes_that_agree(low(c), 4);
 
 __global__ void compare(const u64* in, u64* out, u32* counter) {
-  in += 4 * thread_number(), out += 46 * thread_number(), counter += thread_number();
+  in += 4 * thread_number(), out += 50 * thread_number(), counter += thread_number();
   const u64 a = in[0], b = in[1], c = in[2], factor = in[3];
   const Int96 x = {low(a), high(a), low(c)}, y = {low(b), high(b), high(c)};
   auto record = [&](Int96 z) { *out++ = join(z.w0, z.w1), *out++ = z.w2; };
@@ -54,12 +55,12 @@ def test_ptx_agrees_with_plain(rng):
         [triples, rng.integers(0, 2**64, (2**16 - len(triples), 3), np.uint64)]
     )
     inputs = np.column_stack([triples, triples[:, 1] % np.uint64(P)])
-    out, counters = DeviceAllocation.alloc(u64, 46 * 2**16), DeviceAllocation.alloc(u32, 2**16)
+    out, counters = DeviceAllocation.alloc(u64, 50 * 2**16), DeviceAllocation.alloc(u32, 2**16)
     kernel = module_with_headers(SOURCE).kernel("compare", ptr(u64), ptr(u64), ptr(u32))
     kernel.launch_1d(256, 256, None, to_device(inputs, u64), out, counters)
-    plain, ptx = out.to_numpy().reshape(-1, 2, 23).transpose(1, 0, 2)
+    plain, ptx = out.to_numpy().reshape(-1, 2, 25).transpose(1, 0, 2)
     assert np.array_equal(plain, ptx)
-    assert np.array_equal(ptx[:, 8] >> 32, inputs[:, 1] >> 32)  # so something was written
+    assert np.array_equal(ptx[:, 10] >> 32, inputs[:, 1] >> 32)  # so something was written
 
 
 def test_all_ptx_is_in_one_header_and_is_compared():
