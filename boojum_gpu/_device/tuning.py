@@ -1,7 +1,7 @@
 """Every tuned constant, in one table keyed by architecture. None of them changes a result.
 
 ``current()`` gives the record of the current device, and tests change it with ``override``. The
-choice follows from what the device reports, so ``CUDART_PY_EMULATE`` can make one card take the
+choice follows from the architecture, and ``CUDART_PY_EMULATE`` can make one card take the
 choices of another. ``kernels_cu/common/tuning.cuh`` has those that the compiler's target settles.
 """
 
@@ -25,6 +25,7 @@ from cudart_py import (
     u64,
 )
 from cudart_py.dry_run import is_dry_run
+from cudart_py.installation import emulated_traits
 from cudart_py.library import current_device
 
 
@@ -60,6 +61,9 @@ class Tuning:
     # and about 290 for those of 2^20.
     ntt_lag: float = 1.5
     ntt_lag_beyond_segment: float = 0.25
+    # So many tiles of a column, a quarter of L2, stay there between a joined top pass and its
+    # segments. On an H200 that gains 2% at 2^22.
+    ntt_kept_tiles: int = 400
 
     # Merkle trees. Up to this many nodes, half a warp for each is faster than one thread.
     max_cooperative_nodes: int = 2048
@@ -120,24 +124,38 @@ class Tuning:
     fused_cost_per_thread: int = 128
 
 
-# An architecture with no entry takes that of sm_90.
+# A consumer card has 100 KiB of shared memory on a multiprocessor. These tiles were chosen on an
+# H200 that was held to that much: 3 of a scan are resident, 4 of an encoding, and 1 of a sort.
+_CONSUMER = Tuning(
+    scan_tile_bytes=32 * 1024,  # the least that holds a warp of the largest elements
+    encode_narrow_tiling=(256, 15),
+    encode_wide_tiling=(256, 9),
+    sort_bytes_per_thread=176,
+    sort_resident_blocks=1,
+)
+# The NTT takes about the same shares of L2 as on an H100. That is reasoned, not measured: L2 has
+# 40 MB on an A100, up to 6 MB on sm_86, and at least 24 MB on most cards of sm_89 and sm_120.
 TABLE = {
     "sm_90": Tuning(),
     "sm_75": Tuning(sort_bytes_per_thread=96),  # up to 58 KiB a block, for the 64 KiB of a T4
+    "sm_80": Tuning(ntt_max_tiles_for_two_launches=768, ntt_kept_tiles=300),
+    "sm_86": replace(_CONSUMER, ntt_max_tiles_for_two_launches=128, ntt_kept_tiles=50),
+    "sm_89": replace(_CONSUMER, ntt_max_tiles_for_two_launches=512, ntt_kept_tiles=200),
+    "sm_120": replace(_CONSUMER, ntt_max_tiles_for_two_launches=512, ntt_kept_tiles=200),
 }
-_SM_75_SHARED_BYTES = 64 * 1024
+_CONSUMER_SHARED_BYTES = 99 * 1024
 
 _overrides: tuple[tuple[str, Any], ...] = ()
 
 
 @cache
 def _record(device: int, is_dry: bool, overrides: tuple[tuple[str, Any], ...]) -> Tuning:
-    """``is_dry`` only keys the cache, since a dry run's device has the number of a real one."""
+    """A dry run's device has the number of a real one, and is never emulated."""
     card = get_device_properties(device)
-    # An emulated sm_75 keeps its compute capability, so it is told by its shared memory.
-    is_small = card.sharedMemPerBlockOptin <= _SM_75_SHARED_BYTES
-    arch = "sm_75" if is_small else f"sm_{card.major}{card.minor}"
-    return _overridden(TABLE.get(arch, TABLE["sm_90"]), overrides)
+    # An emulated card keeps its compute capability. One with no entry goes by its shared memory.
+    similar = "sm_89" if card.sharedMemPerBlockOptin <= _CONSUMER_SHARED_BYTES else "sm_90"
+    names = [*([] if is_dry else emulated_traits()), f"sm_{card.major}{card.minor}", similar]
+    return _overridden(next(TABLE[name] for name in names if name in TABLE), overrides)
 
 
 @cache

@@ -4,11 +4,18 @@ from typing import NamedTuple
 
 from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import Kernel, TemplateArguments, blocks_for
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.sources import constant
 from boojum_gpu._primitives.elementwise import copy
-from boojum_gpu._primitives.ntt_plan import TILE_BITS, Plan, Stage, instantiations, plan_for
+from boojum_gpu._primitives.ntt_plan import (
+    SHORT_SEGMENT_BITS,
+    TILE_BITS,
+    Plan,
+    Stage,
+    instantiations,
+    plan_for,
+)
 from boojum_gpu.fields import BF, TWO_ADICITY, VEF, ExtensionField, P, root_of_unity
 from cudart_py import (
     CudaStream,
@@ -33,10 +40,12 @@ _PROGRESS_HEADER = constant(_TABLES, "PROGRESS_HEADER")
 
 _TRANSFORMS = {
     name: Kernel("ntt/transform.cu", f"transform_{name}", instantiations=instantiations(name))
-    for name in ("tiles", "segments", "top")
+    for name in ("tiles", "segments", "top", "columns")
 }
 _FILL_TWIDDLES = Kernel("ntt/tables.cu", "fill_twiddles")
 _PREPARE_LAUNCH = Kernel("ntt/tables.cu", "prepare_launch")
+
+_Side = tuple[DeviceSlice | StridedSlice, int]
 
 
 def transform(
@@ -76,26 +85,16 @@ def transform(
 
     target = _side(work)
     source = target if src is work else _side(src)
-    tiles = blocks_for(columns << plan.log_n, _TILE)
-    for stage, (shifts, weights, progress) in zip(plan.stages, tables, strict=True):
-        launch = _TRANSFORMS[stage.kernel](*stage.template_arguments).launch_1d
-        args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale)
-        if stage.kernel == "tiles":
-            launch(tiles, _THREADS, stream, *args)
-        elif stage.kernel == "top":
-            launch(tiles, _THREADS, stream, *args, stage.log_segment)
-        elif progress is None:
-            launch(tiles, _THREADS, stream, *args, None, 0, tiles)
-            launch(tiles, _THREADS, stream, *args, None, tiles, tiles)
-        else:
-            lag = min(tiles, _lag(1 << stage.row_bits))
-            launch(tiles + lag, _THREADS, stream, *args, progress, 0, lag)
-        source = target
+    batch = _Batch(source, target, columns, twiddles, stream)
+    if plan.joined_arguments and any(table.progress for table in tables):
+        _launch_joined(plan, plan.joined_arguments, tables, batch)
+    else:
+        _launch_stages(plan, tables, batch)
     if work is not dst:
         copy(work, dst, stream)
 
 
-def _side(matrix: Matrix) -> tuple[DeviceSlice | StridedSlice, int]:
+def _side(matrix: Matrix) -> _Side:
     """Return a kernel's pointer and stride. A whole slice of words is the quickest pointer."""
     whole = matrix.slice
     is_whole = whole.dtype is BF and len(whole) == matrix.rows * matrix.cols
@@ -138,7 +137,8 @@ def _prepare(plan: Plan, stage: Stage, columns: int, stream: StreamLike) -> _Sta
     segments = 1 << (plan.log_n - stage.log_segment)
     shifts = segments * _SHIFT_POWERS if stage.is_shifted else 0
     weights = _TILE + blocks_for(1 << plan.log_n, _TILE) if stage.is_weighted else 0
-    counters = _PROGRESS_HEADER + columns * segments if is_joined else 0
+    # A column has a counter for each segment, and one for a top pass that joins them.
+    counters = _PROGRESS_HEADER + columns * (segments + 1) if is_joined else 0
     weights_start, progress_start = 8 * shifts, 8 * (shifts + weights)
     memory = alloc_scratch(u8, progress_start + 4 * counters, stream)
     tables = _StageTables(
@@ -158,8 +158,53 @@ def _prepare(plan: Plan, stage: Stage, columns: int, stream: StreamLike) -> _Sta
     return tables
 
 
+class _Batch(NamedTuple):
+    """What all launches of a transform have in common."""
+
+    source: _Side
+    target: _Side
+    columns: int
+    twiddles: DeviceAllocation
+    stream: StreamLike
+
+
+def _launch_stages(plan: Plan, tables: list[_StageTables], batch: _Batch) -> None:
+    source, target, columns, twiddles, stream = batch
+    tiles = blocks_for(columns << plan.log_n, _TILE)
+    for stage, (shifts, weights, progress) in zip(plan.stages, tables, strict=True):
+        launch = _TRANSFORMS[stage.kernel](*stage.template_arguments).launch_1d
+        args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale)
+        if stage.kernel == "tiles":
+            launch(tiles, _THREADS, stream, *args)
+        elif stage.kernel == "top":
+            launch(tiles, _THREADS, stream, *args, stage.log_segment)
+        elif progress is None:
+            launch(tiles, _THREADS, stream, *args, None, 0, tiles)
+            launch(tiles, _THREADS, stream, *args, None, tiles, tiles)
+        else:
+            lag = min(tiles, _lag(1 << stage.row_bits))
+            launch(tiles + lag, _THREADS, stream, *args, progress, 0, lag)
+        source = target
+
+
+def _launch_joined(
+    plan: Plan, arguments: TemplateArguments, tables: list[_StageTables], batch: _Batch
+) -> None:
+    """Run a top pass and its segments in one launch."""
+    source, target, columns, twiddles, stream = batch
+    top, (shifts, weights, progress) = tables[::-1] if plan.reversed_input else tables
+    tiles_per_column = 1 << (plan.log_n - TILE_BITS)
+    tiles = columns * tiles_per_column
+    lag = min(tiles, _lag(1 << (SHORT_SEGMENT_BITS - TILE_BITS)))
+    top_lag = min(tiles, _lag(tiles_per_column))
+    args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale)
+    joints = top.shifts, progress, lag, top_lag, tuning.current().ntt_kept_tiles
+    launch = _TRANSFORMS["columns"](*arguments).launch_1d
+    launch(tiles + lag + top_lag, _THREADS, stream, *args, *joints)
+
+
 def _lag(tiles_per_segment: int) -> int:
-    """Return by how many tiles the second pass follows the first. Under a segment would hang."""
+    """Return by how many tiles a pass follows the one before. Under a segment would hang."""
     choices = tuning.current()
     multiprocessors = get_device_properties(current_device()).multiProcessorCount
     beyond_segment = tiles_per_segment + int(choices.ntt_lag_beyond_segment * multiprocessors)

@@ -9,6 +9,7 @@ from boojum_gpu._device.sources import constant
 from boojum_gpu.fields import OMEGA_LOG_ORDER, P, root_of_unity
 
 TILE_BITS = constant("ntt/tables.cuh", "TILE_BITS")
+SHORT_SEGMENT_BITS = constant("ntt/tables.cuh", "SHORT_SEGMENT_BITS")
 _MAX_ROW_BITS = 8
 # The last round of a launch divides by this, which is how its results become canonical.
 _F = 2**32
@@ -36,6 +37,8 @@ class Plan(NamedTuple):
     shift: int  # the coset's, or its inverse, where that falls on the natural side; otherwise 1
     weight: int  # the same for the bit-reversed side
     scale: int
+    # The template arguments of the kernel "columns", if it can run all the stages in one launch.
+    joined_arguments: tuple[int | bool, ...] | None
 
 
 def _segment_sizes(log_n: int) -> list[int]:
@@ -48,8 +51,10 @@ def _segment_sizes(log_n: int) -> list[int]:
     if log_n <= 20:
         return [log_n]
     if log_n <= 24:
-        return [log_n, 16]
-    return [log_n, 20] if log_n <= 28 else [log_n, 16 + _MAX_ROW_BITS, 16]
+        return [log_n, SHORT_SEGMENT_BITS]
+    if log_n <= 28:
+        return [log_n, 20]
+    return [log_n, SHORT_SEGMENT_BITS + _MAX_ROW_BITS, SHORT_SEGMENT_BITS]
 
 
 def _stages(log_n: int, inverse: bool, reversed_input: bool, is_coset: bool) -> Iterator[Stage]:
@@ -68,13 +73,19 @@ def _stages(log_n: int, inverse: bool, reversed_input: bool, is_coset: bool) -> 
         yield Stage("tiles", (last < TILE_BITS, *flags), last, 0, shifted, weighted)
 
 
+def _joined_arguments(stages: tuple[Stage, ...]) -> tuple[int | bool, ...] | None:
+    if len(stages) != 2 or stages[1].log_segment != SHORT_SEGMENT_BITS:
+        return None
+    return *stages[0].template_arguments, stages[1].is_weighted
+
+
 def instantiations(kernel: str) -> list[tuple[int | bool, ...]]:
     """List all the template arguments of ``kernel`` that some transform needs."""
     modes = [*itertools.product((False, True), repeat=3)]
-    stages = (
-        s for log_n in range(OMEGA_LOG_ORDER + 1) for mode in modes for s in _stages(log_n, *mode)
-    )
-    return sorted({stage.template_arguments for stage in stages if stage.kernel == kernel})
+    plans = [(*_stages(log_n, *mode),) for log_n in range(OMEGA_LOG_ORDER + 1) for mode in modes]
+    if kernel == "columns":
+        return sorted(filter(None, map(_joined_arguments, plans)))
+    return sorted({s.template_arguments for stages in plans for s in stages if s.kernel == kernel})
 
 
 @lru_cache(maxsize=1024)
@@ -86,4 +97,5 @@ def plan_for(log_n: int, reversed_input: bool, inverse: bool, coset: int) -> Pla
         root, coset, scale = pow(root, -1, P), pow(coset, -1, P), scale * pow(2, -log_n, P) % P
     shift, weight = (coset, 1) if inverse == reversed_input else (1, coset)
     order = stages[::-1] if reversed_input else stages
-    return Plan(log_n, inverse, reversed_input, order, root, shift, weight, scale)
+    joined = _joined_arguments(stages)
+    return Plan(log_n, inverse, reversed_input, order, root, shift, weight, scale, joined)

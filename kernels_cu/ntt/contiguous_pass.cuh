@@ -25,6 +25,22 @@ struct __align__(16) SharedTile {
   BF outer[256], inner[256];  // this tile's twiddles, with the shift and the scale multiplied in
 };
 
+// Says what a pass leaves in L2. Lines that nothing will read soon are the first to be evicted, so
+// that they do not push out unfinished tiles.
+struct Caching {
+  bool keeps_input, keeps_output;
+
+  DEVICE_FN BF load(const BF* address) const {
+    return keeps_input ? load_past_l1(address) : BF{__ldcs(&address->word)};
+  }
+  DEVICE_FN void store(BF* address, BF value) const {
+    if (keeps_output)
+      *address = value;
+    else
+      store_evict_first(address, value);
+  }
+};
+
 // Holds all that a tile is multiplied by.
 struct TileFactors {
   const Twiddles* twiddles;
@@ -39,14 +55,11 @@ struct WholeTile {
   static constexpr bool IS_SMALL = false;
   static constexpr int log_n = TILE_BITS;
   BF* start;
+  Caching caching;
 
-  DEVICE_FN BF load(u32 base, u32 step) const { return load_past_l1(start + base + step); }
-  // A result that no later pass reads should not push unfinished tiles out of L2.
-  DEVICE_FN void store(u32 base, u32 step, BF value, bool is_final) const {
-    if (is_final)
-      store_evict_first(start + base + step, value);
-    else
-      start[base + (u64)step] = value;
+  DEVICE_FN BF load(u32 base, u32 step) const { return caching.load(start + base + step); }
+  DEVICE_FN void store(u32 base, u32 step, BF value) const {
+    caching.store(start + base + (u64)step, value);
   }
 };
 
@@ -62,7 +75,7 @@ struct SmallColumns {
   DEVICE_FN BF load(u32 base, u32 step) const {
     return base + step < size ? at(base + step) : BF{0};
   }
-  DEVICE_FN void store(u32 base, u32 step, BF value, bool) const {
+  DEVICE_FN void store(u32 base, u32 step, BF value) const {
     if (base + step < size) at(base + step) = value;
   }
 };
@@ -120,8 +133,7 @@ DEVICE_FN void contiguous_from_natural(Tile src, Tile dst, TileFactors factors,
   store_pairs(elements, results);
   __syncwarp();
 
-  for_warps_lines(shared,
-                  [&](u32 place, u32 step, BF word) { dst.store(place, step, word, true); });
+  for_warps_lines(shared, [&](u32 place, u32 step, BF word) { dst.store(place, step, word); });
 }
 
 // Goes from bit-reversed to natural order. This pass always comes first. Unless IS_ONLY says that
@@ -162,7 +174,7 @@ DEVICE_FN void contiguous_from_reversed(Tile src, Tile dst, TileFactors factors,
   UNROLL for (int i = 0; i < 16; i++) {
     if (IS_ONLY && SHIFTED)
       results[i] = canonical(results[i] * factors.shift->outer[16 * upper + i]);
-    dst.store(t, 256 * i, results[i], IS_ONLY);
+    dst.store(t, 256 * i, results[i]);
   }
 }
 

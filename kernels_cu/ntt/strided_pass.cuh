@@ -32,25 +32,39 @@ struct Rows {
   DEVICE_FN u64 of_thread() const { return of_low(threadIdx.x / GROUP) + threadIdx.x % GROUP; }
 };
 
+// Returns the words of the 16 threads of this half warp, by way of 256 words of shared memory.
+DEVICE_FN const BF* share_in_half_warp(BF* words, BF own) {
+  words[threadIdx.x] = own;
+  __syncwarp();
+  return words + threadIdx.x / 16 * 16;
+}
+
 // Goes from natural order to bit-reversed rows, with unreduced results.
 template <class Flow, int BITS, bool SHIFTED>
 DEVICE_FN void strided_from_natural(const BF* src, BF* dst, u64 row_stride, TileFactors factors,
-                                    SharedTile& shared) {
+                                    Caching caching, SharedTile& shared) {
   const Rows<BITS> rows = {row_stride};
   const u32 t = threadIdx.x, upper = t / 16, lower = t % 16;
   constexpr Twiddled FIRST = SHIFTED ? Twiddled::ALL_BUT_FIRST : Twiddled::NONE;
   BF values[16], twiddles[16];
-  if (SHIFTED) load_pairs<2>(twiddles, factors.shift->top);
+  // These twiddles come through shared memory, after the data. Otherwise they take the registers
+  // of half the data, which then has to wait for a second trip to memory.
+  auto load_values_and_twiddles = [&] {
+    const BF top = SHIFTED ? factors.shift->top[lower] : BF{0};
+    load_each<Flow>(values, [&](int i) { return caching.load(src + rows.of_top(i)); });
+    if (SHIFTED) load_pairs<2>(twiddles, share_in_half_warp(shared.outer, top));
+  };
   src += factors.tile * (TILE >> BITS) + rows.of_thread();
   dst += factors.tile * (TILE >> BITS);
 
   if constexpr (!rows.HAS_LOW_DIGIT) {
-    load_each<Flow>(values, [&](int i) { return load_past_l1(src + rows.of_top(i)); });
-    round<Flow, BITS, FIRST>(values, twiddles,
-                             [&](int i, Int96 y) { (dst + t)[rows.of_top(i)] = reduce(y); });
+    load_values_and_twiddles();
+    round<Flow, BITS, FIRST>(values, twiddles, [&](int i, Int96 y) {
+      caching.store(dst + t + rows.of_top(i), reduce(y));
+    });
   } else {
     const BF between = factors.twiddles->between_rows[16 * (upper & rows.TOP_MASK) + lower];
-    load_each<Flow>(values, [&](int i) { return load_past_l1(src + rows.of_top(i)); });
+    load_values_and_twiddles();
     shared.inner[t] = SHIFTED ? canonical(between * factors.shift->row[lower]) : between;
     round<Flow, rows.TOP_BITS, FIRST>(
         values, twiddles, [&](int i, Int96 y) { shared.data[256 * i + t] = reduce(y); });
@@ -59,16 +73,23 @@ DEVICE_FN void strided_from_natural(const BF* src, BF* dst, u64 row_stride, Tile
     load_each<Flow>(values, [&](int i) { return shared.data[256 * upper + 16 * i + lower]; });
     load_pairs<2>(twiddles, shared.inner + 16 * upper);
     dst += rows.of_top(upper) + lower;
-    round<Flow, 4, Twiddled::ALL_BUT_FIRST>(
-        values, twiddles, [&](int i, Int96 y) { dst[rows.of_low(i)] = reduce(y); });
+    BF results[16];
+    round<Flow, 4, Twiddled::ALL_BUT_FIRST>(values, twiddles,
+                                            [&](int i, Int96 y) { results[i] = reduce(y); });
+    // One branch serves all the stores, since the choice may be made at run time.
+    if (caching.keeps_output) {
+      UNROLL for (int i = 0; i < 16; i++) dst[rows.of_low(i)] = results[i];
+    } else {
+      UNROLL for (int i = 0; i < 16; i++) store_evict_first(dst + rows.of_low(i), results[i]);
+    }
   }
 }
 
-// Goes from bit-reversed rows to natural order, with results that are canonical and divided by f.
-// If it FOLLOWS_TILES, the rows are the tiles of the contiguous pass, and it applies their outer
-// twiddles.
-template <class Flow, int BITS, bool SHIFTED, bool FOLLOWS_TILES>
-DEVICE_FN void strided_from_reversed(BF* data, u64 row_stride, TileFactors factors,
+// Goes from bit-reversed rows to natural order, with results that are divided by f, and canonical
+// if it IS_LAST. If it FOLLOWS_TILES, the rows are the tiles of the contiguous pass, and it applies
+// their outer twiddles.
+template <class Flow, int BITS, bool SHIFTED, bool FOLLOWS_TILES, bool IS_LAST>
+DEVICE_FN void strided_from_reversed(BF* data, u64 row_stride, TileFactors factors, Caching caching,
                                      SharedTile& shared) {
   const Rows<BITS> rows = {row_stride};
   const u32 t = threadIdx.x, upper = t / 16, lower = t % 16;
@@ -85,28 +106,30 @@ DEVICE_FN void strided_from_reversed(BF* data, u64 row_stride, TileFactors facto
     if (SHIFTED) outer = canonical(outer * factors.shift->outer[line % 16 * 16 + line / 16]);
   }
   auto load_outer_twiddles = [&] {
-    if (!FOLLOWS_TILES) return;
-    shared.outer[t] = outer;
-    __syncwarp();
-    load_pairs<2>(twiddles, shared.outer + 16 * upper);
+    if (FOLLOWS_TILES) load_pairs<2>(twiddles, share_in_half_warp(shared.outer, outer));
   };
   constexpr Twiddled FIRST = FOLLOWS_TILES ? Twiddled::ALL : Twiddled::NONE;
 
   BF* elements = data + rows.of_thread();
+  const BF* last_factors = factors.shift->top;
   auto store = [&](int i, Int96 y) {
-    const BF result = divide_by_f(y);
-    store_evict_first(elements + rows.of_top(i), SHIFTED && (i & rows.TOP_MASK)
-                                                     ? canonical(result * factors.shift->top[i])
-                                                     : result);
+    BF result = divide_by_f(y);
+    if (SHIFTED && (i & rows.TOP_MASK)) {
+      result = result * last_factors[i];
+      if (IS_LAST) result = canonical(result);
+    }
+    caching.store(elements + rows.of_top(i), result);
   };
   if constexpr (!rows.HAS_LOW_DIGIT) {
-    load_each<Flow>(values, [&](int i) { return load_past_l1(elements + rows.of_top(i)); });
+    load_each<Flow>(values, [&](int i) { return caching.load(elements + rows.of_top(i)); });
+    // From global memory, each of these would be waited for in turn.
+    if (SHIFTED) last_factors = share_in_half_warp(shared.inner, last_factors[lower]);
     load_outer_twiddles();
     round<Flow, BITS, FIRST>(values, twiddles, store);
   } else {
     const BF between = factors.twiddles->between_rows[16 * upper + (lower & rows.TOP_MASK)];
     const BF* src = data + rows.of_top(upper) + lower;
-    load_each<Flow>(values, [&](int i) { return load_past_l1(src + rows.of_low(i)); });
+    load_each<Flow>(values, [&](int i) { return caching.load(src + rows.of_low(i)); });
     shared.inner[t] = SHIFTED ? canonical(between * factors.shift->row[upper]) : between;
     load_outer_twiddles();
     round<Flow, 4, FIRST>(values, twiddles, [&](int i, Int96 y) {

@@ -18,7 +18,8 @@
 namespace ntt {
 
 constexpr int THREADS = 256, TILE_BITS = 12, TILE = 1 << TILE_BITS;
-constexpr int MAX_TILES = 256;  // in a segment
+constexpr int MAX_TILES = 256;          // in a segment
+constexpr int SHORT_SEGMENT_BITS = 16;  // the longest segment whose strided pass is one round
 
 // The twiddles depend only on the flow, and for sizes below a tile on the size.
 struct Twiddles {
@@ -51,11 +52,11 @@ struct Weights {
   BF tiles[1 << (30 - TILE_BITS)];  // only as many as a column has; they include the scale
 };
 
-// A launch that runs both passes counts its progress here, starting from zero.
+// A launch that runs several passes counts its progress here, starting from zero.
 struct Progress {
   u32 tickets;
   u32 padding[31];              // so that the tickets have a cache line to themselves
-  u32 finished_tiles[1 << 28];  // of the first pass; only as many as there are segments
+  u32 finished_tiles[1 << 28];  // only as many as there are segments, and then columns
 };
 
 // The host allocates the tables by these numbers of words.

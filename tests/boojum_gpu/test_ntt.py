@@ -115,6 +115,34 @@ def test_a_top_pass_and_its_segments(mode, rng):
     check_every_output(21, 1, mode, rng)
 
 
+@pytest.mark.parametrize(
+    ("mode", "seed", "resident"),
+    [
+        pytest.param(MODES[1], 1, 64, marks=pytest.mark.sanitize),
+        pytest.param(MODES[5], 2, 5, marks=pytest.mark.sanitize),
+        pytest.param(MODES[3], 3, 1, marks=slow),
+        pytest.param(MODES[7], 4, 64, marks=slow),
+    ],
+    ids=str,
+)
+def test_a_joined_top_pass_out_of_place_in_any_order_of_blocks(
+    mode, seed, resident, joined, monkeypatch
+):
+    """With two columns, a block's passes work on different ones."""
+    monkeypatch.setenv("CUDART_PY_HOST_SEED", str(seed))
+    monkeypatch.setenv("CUDART_PY_HOST_RESIDENT_BLOCKS", str(resident))
+    n, bases = 2**21, (3, P - 5)
+    src, dst = canaries(2 * (n + 5)), canaries(2 * (n + 3))
+    for column, c in zip(src.chunks(n + 5), bases, strict=True):
+        geometric.fill(column[4:-1], c, mode[0])
+    before = src.to_numpy()
+    batch_ntt_out_of_place(src, dst, 21, 2, 4, 1, n + 5, n + 3, *mode)
+    for column, c in zip(dst.chunks(n + 3), bases, strict=True):
+        assert geometric.count_wrong(column[1:-2], c, *mode) == 0
+    assert (dst.to_numpy().reshape(2, -1)[:, [0, -2, -1]] == CANARY).all()
+    assert np.array_equal(src.to_numpy(), before)
+
+
 @gpu
 @pytest.mark.huge
 @pytest.mark.parametrize(
@@ -136,7 +164,7 @@ def test_offsets_past_2_to_the_32(log_n, rng):
 
 @gpu
 @all_modes
-@pytest.mark.parametrize(("log_n", "count"), [(13, 1500), (16, 200), (20, 24)])
+@pytest.mark.parametrize(("log_n", "count"), [(13, 1500), (16, 200), (20, 24), (21, 11)])
 def test_batches_that_fill_the_gpu(log_n, count, mode, rng):
     check_every_output(log_n, count, mode, rng)
 

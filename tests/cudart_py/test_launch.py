@@ -198,7 +198,7 @@ def test_static_shared_memory_counts_to_the_limit():
         SHARED.launch(CudaLaunchConfig(dynamic_smem_bytes=limit + 1), (filled(0), 1))
 
 
-@skip_if_emulating("occupancy follows the real shared memory", "sm_75")
+@skip_if_emulating("occupancy follows the real shared memory", "sm_")
 def test_occupancy():
     device = cu.get_device_properties(0)
     blocks = cu.max_active_blocks_per_multiprocessor

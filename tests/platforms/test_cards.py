@@ -11,7 +11,7 @@ from boojum_gpu.installation import uses_fp64_limbs
 from boojum_gpu.poseidon2 import GLHasher
 from cudart_py import DeviceAllocation, Module, get_device_properties
 from tests.platforms.marks import skip_if_emulating
-from tests.stand_in import H100, T4_ON_525
+from tests.stand_in import H100, T4_ON_525, Card
 from tests.support import run_python, run_script, to_device
 from tools.compile_kernels import ARCHS, all_jobs, covering_jobs
 
@@ -59,19 +59,6 @@ def test_a_card_that_is_not_cut_down_gets_fp64_limbs():
     assert uses_fp64_limbs()
 
 
-def test_a_t4_sorts_the_widest_pairs_and_scans(on_card):
-    script = """
-        from boojum_gpu.ops_cub import device_radix_sort, generic_scan
-        keys = np.random.default_rng(1).integers(0, 2**16, 7000, np.uint64)
-        src, dst, values = (DeviceAllocation.from_host(u64, keys) for _ in range(3))
-        device_radix_sort.sort_pairs(False, None, src, dst, src, values, 0, 16)
-        assert dst.to_numpy().tolist() == values.to_numpy().tolist() == sorted(keys)
-        generic_scan.inclusive_sum(src, dst)
-        assert np.array_equal(dst.to_numpy(), keys.cumsum())
-    """
-    run_script(script, **on_card(T4_ON_525))
-
-
 def test_an_h100_that_emulates_sm_75_has_its_limits_and_no_async_copies(on_card):
     script = """
         from kernels_cu import ROOT
@@ -85,6 +72,53 @@ def test_an_h100_that_emulates_sm_75_has_its_limits_and_no_async_copies(on_card)
     """
     assert run_script(script, **on_card(H100)) == "True 227\n"
     assert run_script(script, **{**on_card(H100), "CUDART_PY_EMULATE": "sm_75"}) == "64\n"
+
+
+WORK_WITH_THE_CHOICES = """
+    from boojum_gpu._device import tuning
+    from boojum_gpu.ops_cub import device_radix_sort, device_run_length_encode, generic_scan
+    from kernels_cu import ROOT
+    assert vars(tuning.current()) == vars(tuning.TABLE["{entry}"])
+    source = '#include "common/tuning.cuh"\\n#ifdef __CUDA_ARCH__\\n'
+    source += "static_assert(NTT_RESIDENT_BLOCKS == {ntt_blocks});\\n#endif"
+    Module.from_source(source, include_dirs=[ROOT]).compile()
+
+    keys = np.random.default_rng(1).integers(0, 2**12, 12_000, np.uint64)
+    src, dst, values = (DeviceAllocation.from_host(u64, keys) for _ in range(3))
+    device_radix_sort.sort_pairs(False, None, src, dst, src, values, 0, 12)
+    assert dst.to_numpy().tolist() == values.to_numpy().tolist() == sorted(keys)
+    counts, runs = DeviceAllocation.alloc(u32, len(keys)), DeviceAllocation.alloc(u32, 1)
+    device_run_length_encode.encode(None, dst, values, counts, runs)
+    found = [each[: runs.to_numpy()[0]].to_numpy() for each in (values, counts)]
+    assert np.array_equal(found, np.unique(keys, return_counts=True))
+    generic_scan.inclusive_sum(src, dst)
+    assert np.array_equal(dst.to_numpy(), keys.cumsum())
+"""
+
+
+@pytest.mark.parametrize(
+    ("card", "emulated", "entry", "ntt_blocks"),
+    [
+        (T4_ON_525, None, "sm_75", 2),
+        (Card(89), None, "sm_89", 2),
+        (Card(121), None, "sm_89", 2),
+        (H100, "sm_80", "sm_80", 3),
+        (H100, "sm_86", "sm_86", 2),
+        (H100, "sm_120", "sm_120", 2),
+    ],
+    ids=["T4", "sm_89", "no entry", "emulated sm_80", "emulated sm_86", "emulated sm_120"],
+)
+def test_a_card_sorts_the_widest_pairs_and_scans_with_its_choices(
+    card, emulated, entry, ntt_blocks, on_card
+):
+    script = WORK_WITH_THE_CHOICES.format(entry=entry, ntt_blocks=ntt_blocks)
+    run_script(script, **{**on_card(card), "CUDART_PY_EMULATE": emulated})
+
+
+def test_only_one_architecture_can_be_emulated():
+    done = run_python("-m", "boojum_gpu", "info", CUDART_PY_EMULATE="sm_89,sm_75")
+    assert done.returncode == 1
+    assert "CUDART_PY_EMULATE names sm_75 and sm_89; it can list only one" in done.stdout
 
 
 def test_an_unknown_trait_is_named():
