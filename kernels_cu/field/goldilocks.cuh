@@ -47,13 +47,14 @@ __constant__ u64 PRODUCT_BIAS = F - 2, TWO_PRODUCTS_BIAS = F - 4;
 
 // Reduces bottom + middle f + top f^2 + carry f, and adds f to it. What has the weight f^3 = -1 is
 // subtracted by adding its complement, whence that surplus.
+template <BF FINISH(u32, u32, u32, bool) = finish_reduction>
 DEVICE_FN BF reduce_product(u64 bottom, u64 middle, u64 top, bool carry) {
   bool z_carry, u_carry, w_carry, s_carry;
   const u32 z = add_with_carry(high(bottom), low(middle), carry, z_carry);   // weight f
   const u32 u = add_with_carry(low(top), high(middle), z_carry, u_carry);    // weight f^2
   const u32 w = add_with_carry(low(bottom), ~high(top), !u_carry, w_carry);  // weight 1
   const u32 s = add_with_carry(z, u, w_carry, s_carry);
-  return finish_reduction(w, u, s, s_carry);
+  return FINISH(w, u, s, s_carry);
 }
 
 // A product takes 4 wide multiplications and 6 additions, with no branch and no rare case.

@@ -6,17 +6,11 @@
 
 namespace poseidon2 {
 
-// Returns a b, given a0 b1 + a1 b0 + PRODUCT_BIAS as `middle` and its carry. This is
-// reduce_product, but for the unit that takes its last addition.
+// Returns a b, given a0 b1 + a1 b0 + PRODUCT_BIAS as `middle` and its carry.
 DEVICE_FN BF product_around(u64 middle, bool middle_carry, BF a, BF b) {
-  bool z_carry, u_carry, w_carry, s_carry;
   const u64 top = mul_wide(high(a.word), high(b.word));
   const u64 bottom = mul_add(low(a.word), low(b.word), 0, !middle_carry);
-  const u32 z = add_with_carry(high(bottom), low(middle), false, z_carry);
-  const u32 u = add_with_carry(low(top), high(middle), z_carry, u_carry);
-  const u32 w = add_with_carry(low(bottom), ~high(top), !u_carry, w_carry);
-  const u32 s = add_with_carry(z, u, w_carry, s_carry);
-  return finish_beside_limbs(w, u, s, s_carry);
+  return reduce_product<finish_beside_limbs>(bottom, middle, top, false);
 }
 
 DEVICE_FN BF product(BF a, BF b) {
