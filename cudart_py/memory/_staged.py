@@ -168,9 +168,10 @@ class _Upload:
             half, was_long = 0 if is_long else 1 - half, is_long
             with self._lock:
                 self._unsent.remove(start)
-                queued = min(self._unsent, default=self._next)
-            if queued < nbytes:
-                yield queued
+                # The other lanes pause meanwhile. Beside them, each of the caller's driver calls
+                # would have to win the GIL back, and take many times as long.
+                if (queued := min(self._unsent, default=self._next)) < nbytes:
+                    yield queued
 
     def feed_as_helper(self, lane: _Lane) -> None:
         with lane.at_work:

@@ -41,6 +41,7 @@ def memory_upload_in_steps(
 
     Work that is queued on ``stream`` after a count finds that many leading elements in place. The
     last count is ``len(dst)``. The block's end completes the upload, and an error there stops it.
+    Staging pauses while the block runs, so only queue work there.
     """
     with closing(_steps(dst, _checked_source(dst, src), stream, _PINNED_STEP)) as steps:
         yield (nbytes // dst.dtype.itemsize for nbytes in steps)
