@@ -1,7 +1,7 @@
 """The ``cuda`` back end: the one door to NVIDIA's driver.
 
 The bindings release the GIL inside every call, and no lock is held here, so a host function can
-always run while another thread waits in the driver. Only ``_call_briefly`` may keep the GIL.
+always run while another thread waits in the driver.
 
 Everything here works with a driver for CUDA 12.0. The bindings ask for the newest version of each
 function, so a call can need a later driver than its documentation says. The tests run every call
@@ -66,13 +66,6 @@ _MAX_DYNAMIC_SHARED = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHAR
 _PARAM_INFO_SINCE = 12, 4
 _POOL_PROPERTIES_SINCE = {"maxSize": (12, 2), "usage": (12, 8)}
 
-_WORD = ctypes.c_uint64
-_BRIEF_CALLS: dict[str, list[Any]] = {
-    "cuMemcpyHtoDAsync_v2": [_WORD] * 4,
-    "cuEventRecordWithFlags": [_WORD, _WORD, ctypes.c_uint],
-    "cuEventQuery": [_WORD],
-}
-
 # Bound once: these two run on every launch.
 _get_context_id = cu.cuCtxGetId
 _launch_kernel = cu.cuLaunchKernel
@@ -111,28 +104,6 @@ class CudaBackend(Backend):
         function = self._driver.cuEventElapsedTime
         function.argtypes = [ctypes.POINTER(ctypes.c_float), ctypes.c_void_p, ctypes.c_void_p]
         return function
-
-    @cached_property
-    def _brief_calls(self) -> dict[str, list[Any]]:
-        """Each function as it keeps the GIL, and as it releases that."""
-        kinds = ctypes.PYFUNCTYPE, ctypes.CFUNCTYPE
-        return {
-            call: [kind(ctypes.c_int, *types)((call, self._driver)) for kind in kinds]
-            for call, types in _BRIEF_CALLS.items()
-        }
-
-    def _call_briefly(self, call: str, *args: int) -> bool:
-        """Make a call of a few microseconds, and tell whether its answer is other than "not ready".
-
-        Handing the GIL over takes several times as long, so it is kept. But a full queue or another
-        thread can hold up any call, and must not then be waiting for a host function.
-        """
-        keeping, releasing = self._brief_calls[call]
-        # No call lies between the test and this one, so no other thread can queue one in between.
-        status = (releasing if self.host_functions else keeping)(*args)
-        if status not in (_Code.Success, _Code.ErrorNotReady):
-            raise self._failure(self._enum(cu.CUresult, status), call)
-        return not status
 
     def _failure(self, status: int, call: str) -> CudaError:
         try:
@@ -347,14 +318,6 @@ class CudaBackend(Backend):
 
     def copy(self, dst: int, src: int, nbytes: int, kind: CudaMemoryCopyKind, stream: int) -> None:
         self._call(_COPIES[kind], dst, src, nbytes, stream)
-
-    def copy_and_record(self, dst: int, src: int, nbytes: int, stream: int, event: int) -> None:
-        self._call_briefly("cuMemcpyHtoDAsync_v2", dst, src, nbytes, stream)
-        self._call_briefly("cuEventRecordWithFlags", event, stream, 0)
-
-    def await_copy(self, event: int) -> None:
-        if not self._call_briefly("cuEventQuery", event):
-            self.event_synchronize(event)
 
     def fill(self, dst: int, value: int, nbytes: int, stream: int) -> None:
         self._call("cuMemsetD8Async", dst, value, nbytes, stream)

@@ -88,7 +88,6 @@ class Backend(Pools):
     def __init__(self, emulation: Emulation | None = None) -> None:
         self.emulation = emulation or requested_emulation()
         self.properties: dict[int, CudaDeviceProperties] = {}  # by device, once they are read
-        self.host_functions: set[int] = set()  # the tickets of all that may be queued or running
 
     def error(self, code: CudaErrorCode, message: str) -> CudaError:
         if code in STICKY_CODES:
@@ -214,15 +213,6 @@ class Backend(Pools):
     @abstractmethod
     def copy(self, dst: int, src: int, nbytes: int, kind: CudaMemoryCopyKind, stream: int) -> None:
         """Queue a copy. The kind is never ``HostToHost``, and ``Default`` between devices."""
-
-    def copy_and_record(self, dst: int, src: int, nbytes: int, stream: int, event: int) -> None:
-        """Queue an upload from pinned memory, and an event, keeping the GIL where that is safe."""
-        self.copy(dst, src, nbytes, CudaMemoryCopyKind.HostToDevice, stream)
-        self.event_record(event, stream, 0)
-
-    def await_copy(self, event: int) -> None:
-        """Wait for such an event. If it has passed, keep the GIL where that is safe."""
-        self.event_synchronize(event)
 
     @abstractmethod
     def fill(self, dst: int, value: int, nbytes: int, stream: int) -> None: ...

@@ -87,10 +87,7 @@ def launch_host_fn(stream: StreamLike, host_fn: HostFn | Callable[[], object]) -
     else:
         find = itertools.repeat(HostFn(host_fn)).__next__
     state, ticket = _resolve(stream), next(_tickets)
-    lease = Lease()  # lives until the stream has passed the function, or as long as its graph
     with state.context as backend:
-        weakref.finalize(lease, backend.host_functions.discard, ticket).atexit = False
-        backend.host_functions.add(ticket)
         _pending[ticket] = _Pending(find, state, runs_once=not state.capture)
         streams_with_host_functions.add(state)
         try:
@@ -99,8 +96,9 @@ def launch_host_fn(stream: StreamLike, host_fn: HostFn | Callable[[], object]) -
             _pending.pop(ticket, None)
             raise
     if state.capture:
+        lease = Lease()
         weakref.finalize(lease, _pending.pop, ticket, None).atexit = False
-    state.hold(lease)
+        state.hold(lease)
 
 
 def _cancel_functions_of(context: Context) -> None:

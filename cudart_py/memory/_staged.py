@@ -1,7 +1,7 @@
 """Sends pageable memory through pinned buffers, which several threads fill.
 
 Each thread queues its own copies. Handing the GIL from thread to thread is what limits the rate, so
-it calls the back end directly, and gives up the GIL only to fill a buffer or to wait for one.
+it calls the back end directly, and as seldom as it can.
 """
 
 from __future__ import annotations
@@ -22,15 +22,16 @@ from cudart_py._core.streams import EventState, StreamState
 from cudart_py._errors import CudaError, cuda_error
 from cudart_py._pinned import HostAllocation
 from cudart_py.event import CudaEventCreateFlags
+from cudart_py.sys import CudaMemoryCopyKind
 
 # One core copies about a seventh of what PCIe 5 carries.
 _MAX_LANES = 10
-# Each piece takes a turn at the GIL, and each thread one to wake up. Larger pieces than 4 MiB fall
-# out of the CPU's cache before the device reads them.
-MIN_PIECE, _PIECE, _MIN_PIECES = 2**20, 2**22, 8
+# Each piece takes turns at the GIL, and each thread one to wake up. Pieces of 4 MiB leave little
+# of the GIL for launches, and larger ones than 8 MiB fall out of the CPU's cache.
+MIN_PIECE, _PIECE, _MIN_PIECES = 2**20, 6 * 2**20, 8
 # A piece takes this long if another thread has the GIL. Then it pays to ask for that less often,
 # and the next piece fills its lane.
-_SLOW_SECONDS, _LANE_BYTES = 4e-3, 3 * _PIECE
+_SLOW_SECONDS, _LANE_BYTES = 6e-3, 2 * _PIECE
 
 
 class Route(NamedTuple):
@@ -157,14 +158,15 @@ class _Upload:
             # A long piece starts in the first half and covers the second. So after one, and in a
             # new upload, the first half comes next: its event then guards both.
             if (is_long := size > _PIECE) and not was_long:
-                backend.await_copy(lane.sent[1].handle)
+                backend.event_synchronize(lane.sent[1].handle)
                 half = 0
             sent, buffer = lane.sent[half].handle, lane.address + half * _PIECE
-            backend.await_copy(sent)
+            backend.event_synchronize(sent)
             before = perf_counter()
             ctypes.memmove(buffer, src + start, size)
             is_slow = perf_counter() - before > _SLOW_SECONDS
-            backend.copy_and_record(dst + start, buffer, size, stream.handle, sent)
+            backend.copy(dst + start, buffer, size, CudaMemoryCopyKind.HostToDevice, stream.handle)
+            backend.event_record(sent, stream.handle, 0)
             half, was_long = 0 if is_long else 1 - half, is_long
             with self._lock:
                 self._unsent.remove(start)

@@ -48,31 +48,6 @@ def test_what_an_old_driver_cannot_do_is_named(on_card):
     run_script(script, **on_card(T4_ON_525))
 
 
-def test_a_staged_upload_keeps_the_gil_only_while_no_host_function_is_due(on_card):
-    script = """
-        import numpy as np
-        from cudart_py._core.context import current_context
-
-        stream, array = CudaStream.create(), np.arange(2**23 + 1, dtype=np.uint32)
-        backend, used = current_context().backend, set()
-        for pair in backend._brief_calls.values():
-            for releases, call in enumerate(pair):
-                pair[releases] = lambda *args, r=releases, call=call: used.add(r) or call(*args)
-
-        def ways_of_an_upload():
-            used.clear()
-            assert np.array_equal(upload_scratch(u32, array, stream).to_numpy(), array)
-            return used
-
-        assert ways_of_an_upload() == {0}
-        launch_host_fn(stream, lambda: None)
-        assert ways_of_an_upload() == {1}
-        stream.synchronize()
-        assert ways_of_an_upload() == {0}
-    """
-    run_script(script, **on_card(T4_ON_525))
-
-
 def test_a_fault_is_sticky(on_card):
     script = """
         Module.from_source("__global__ void k() { __trap(); }").kernel("k").launch_1d(1, 1, None)

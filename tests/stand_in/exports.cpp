@@ -23,21 +23,6 @@ int cuPointerGetAttributes(unsigned count, void* attributes, void* data, void* a
   return ((Query)find("cuPointerGetAttributes", 7000))(count, attributes, data, address);
 }
 
-int cuMemcpyHtoDAsync_v2(void* dst, void* src, void* bytes, void* stream) {
-  typedef int (*Copy)(void*, void*, void*, void*);
-  return ((Copy)find("cuMemcpyHtoDAsync", 3020))(dst, src, bytes, stream);
-}
-
-int cuEventRecordWithFlags(void* event, void* stream, unsigned flags) {
-  typedef int (*Record)(void*, void*, unsigned);
-  return ((Record)find("cuEventRecordWithFlags", 11010))(event, stream, flags);
-}
-
-int cuEventQuery(void* event) {
-  typedef int (*Query)(void*);
-  return ((Query)find("cuEventQuery", 2000))(event);
-}
-
 int cuEventElapsedTime(void* milliseconds, void* start, void* end) {
   return ((WithThreePointers)find("cuEventElapsedTime", 2000))(milliseconds, start, end);
 }
