@@ -84,7 +84,7 @@ def test_every_plan_gives_the_same_bytes_within_its_estimate():
             assert proof.to_json() == expected.to_json()
             # The shared tables are in no pool, and a dry run rounds each allocation upward.
             estimate = prepared.plan.peak_bytes
-            assert 0.94 * (estimate - prepared.plan.shared_bytes) < peak <= estimate
+            assert 0.97 * (estimate - prepared.plan.shared_bytes) < peak <= estimate
             assert estimate <= plan.peak_bytes
             used_plans.add(prepared.plan.storage)
             del prepared
