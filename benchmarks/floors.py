@@ -8,15 +8,16 @@ from collections import Counter
 from functools import cache
 
 from boojum_gpu.gates import Gate
+from boojum_gpu.hashes import POSEIDON2
 from boojum_gpu.prover._protocol.layout import Layout
 
-WORD, RATE = 8, 8  # the bytes of a value, and the values that a permutation absorbs
+WORD = 8  # the bytes of a value
 # Each kind of work has the row that measures it, and the amount that this row does.
 MEASURED_BY = {
     "uploaded bytes": ("upload-pinned", 2**28),
     "moved bytes": ("copy", 2 * WORD * 2**26),
     "transformed values": ("ntt-coset", 2**26),
-    "leaf permutations": ("leaves", 2**21 * 128 // RATE),
+    "leaf permutations": ("leaves", 2**21 * 128 // POSEIDON2.block_words),
     "nodes": ("tree", 2**21 - 16),
 }
 PRODUCTS_PER_MS = 1.57e9  # an H100's
@@ -47,7 +48,8 @@ def work(setup, witness):
         return Counter({"transformed values": rows * columns})
 
     def tree(leaves, columns):
-        return Counter({"leaf permutations": leaves * -(-columns // RATE), "nodes": leaves})
+        blocks = -(-columns // POSEIDON2.block_words)
+        return Counter({"leaf permutations": leaves * blocks, "nodes": leaves})
 
     def commit(oracle):
         return transform((1 + lde) * width[oracle]) + tree(lde * rows, width[oracle])

@@ -6,7 +6,6 @@ It writes vk.json and proof.json, and then VARIANT.json for each variant that su
 """
 
 import gc
-import itertools
 import json
 import sys
 import threading
@@ -19,6 +18,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks import floors
+from boojum_gpu.cli._progress import QueuedStages
 from boojum_gpu.prover import Setup, Witness, verify
 from cudart_py import (
     CudaEvent,
@@ -62,17 +62,12 @@ def marked_event():
 
 def stage_times(setup, witness, options):
     """Return each stage's milliseconds. The last is from the device's end to the proof's."""
-    starts = {}
-
-    def start(stage):
-        starts[stage] = marked_event()
-
-    pending = setup.submit(witness, **options, on_stage=start)
-    start(LAST_STAGE)
+    stages = QueuedStages()
+    pending = setup.submit(witness, **options, on_stage=stages.start)
+    stages.start(LAST_STAGE)
     pending.result()
-    (end := marked_event()).synchronize()
-    spans = itertools.pairwise([*starts.values(), end])
-    return {stage: elapsed_time(*span) for stage, span in zip(starts, spans, strict=True)}
+    stages.stop()
+    return dict(stages.times_ms())
 
 
 def device_time(setup, witness, options, patience):

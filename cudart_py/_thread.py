@@ -1,5 +1,6 @@
-"""What the library remembers about each thread."""
+"""What the library remembers about each thread, and how many can run at once."""
 
+import os
 import threading
 from typing import Any
 
@@ -24,3 +25,9 @@ class _ThreadState(threading.local):
 this_thread = _ThreadState()
 # The dry contexts of all threads. Hot paths test this first, which is quicker than a thread-local.
 dry_contexts: list[Any] = []
+
+
+def usable_cores() -> int:
+    """Count the cores that this process may run on."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1

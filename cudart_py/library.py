@@ -14,6 +14,7 @@ from cudart_py._core.host_arrays import Array
 from cudart_py._core.release import Resource
 from cudart_py._core.streams import pending_streams
 from cudart_py._mixins import Closing, NoConstructor, name_publicly
+from cudart_py._thread import usable_cores
 from cudart_py.checks import U32_MAX, instance, integer
 from cudart_py.event import CudaEvent, CudaEventCreateFlags
 from cudart_py.execution import KernelFunction
@@ -36,6 +37,7 @@ __all__ = [
     "overlap",
     "settle_columns",
     "stream_handle",
+    "usable_cores",
     "wait_event",
     "wait_for_users",
 ]

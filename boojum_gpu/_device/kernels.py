@@ -26,10 +26,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from boojum_gpu._device.sources import parameter_types
-from cudart_py import KernelFunction, Module
+from cudart_py import KernelFunction, Module, StreamLike
 from kernels_cu import ROOT
 
 _PACKAGE = "boojum_gpu"
+WARP = 32  # threads
 TemplateArguments = tuple[bool | int | str, ...]
 
 # Every kernel that an imported module has declared, for compiling all of them ahead of time.
@@ -146,3 +147,11 @@ def shipped_modules(kernels: Iterable[Kernel]) -> list[Module]:
 def blocks_for(threads: int, threads_per_block: int) -> int:
     """Return how many blocks cover ``threads`` threads."""
     return -(-threads // threads_per_block)
+
+
+def launch_threads(
+    function: KernelFunction, threads: int, threads_per_block: int, stream: StreamLike, *args: Any
+) -> None:
+    """Launch as many blocks as cover ``threads`` threads, which may be none."""
+    if threads:
+        function.launch_1d(blocks_for(threads, threads_per_block), threads_per_block, stream, *args)

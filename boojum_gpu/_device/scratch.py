@@ -3,7 +3,8 @@
 from typing import TypeAlias
 
 from boojum_gpu._device.operands import Vector, require_disjoint, vector
-from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u8
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8
+from cudart_py.library import Element
 
 Scratch: TypeAlias = Vector | None
 _NONE = DeviceSlice.empty(u8)
@@ -13,6 +14,13 @@ ALIGNMENT = 32  # a sector of the GPU's memory
 def aligned(nbytes: int) -> int:
     """Round a size up to whole sectors."""
     return nbytes + -nbytes % ALIGNMENT
+
+
+def zeroed_scratch(dtype: Element, length: int, stream: StreamLike) -> DeviceSlice:
+    """Do as ``alloc_scratch``, and queue a fill with zeros."""
+    scratch = alloc_scratch(dtype, length, stream)
+    memory_set_async(scratch.transmute(u8), 0, stream)
+    return scratch
 
 
 def temp_storage_bytes(needed: int) -> int:

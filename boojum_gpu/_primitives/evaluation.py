@@ -3,7 +3,7 @@
 from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
 from boojum_gpu._device.cpp_types import OWN_TYPES
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import WARP, Kernel, blocks_for
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.scalars import Scalar, scalar_arguments
 from boojum_gpu._device.sources import constant
@@ -15,7 +15,7 @@ from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u8
 
 _PATH = "boojum/barycentric.cu"
 _WEIGHTS_PER_THREAD = constant(_PATH, "WEIGHTS_PER_THREAD")
-_DOT_THREADS, _WARP = constant(_PATH, "DOT_THREADS"), 32
+_DOT_THREADS = constant(_PATH, "DOT_THREADS")
 _LAGRANGE_WEIGHTS = Kernel(_PATH, "lagrange_weights", instantiations=FIELD_INSTANTIATIONS)
 _WEIGHTED_SUMS = Kernel(
     _PATH,
@@ -87,5 +87,5 @@ def dot_columns(
     kernel = _WEIGHTED_SUMS(OWN_TYPES[values.slice.dtype].name, weights.dtype.name)
     shape = values.rows, values.cols, blocks_for(values.rows, parts), parts
     args = values.pointer(), values.stride, weights, *shape, sums
-    kernel.launch_1d(blocks_for(_WARP * count, _DOT_THREADS), _DOT_THREADS, stream, *args)
+    kernel.launch_1d(blocks_for(WARP * count, _DOT_THREADS), _DOT_THREADS, stream, *args)
     reduce_columns(Matrix(sums, parts, 0, parts, values.cols), results, stream)

@@ -11,8 +11,8 @@ from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.scalars import Scalar, scalar_arguments
 from boojum_gpu._device.sources import constant
 from boojum_gpu._primitives.elementwise import copy
-from boojum_gpu.fields import OMEGA_LOG_ORDER, P, root_of_unity
-from cudart_py import DeviceSlice, KernelFunction, StreamLike
+from boojum_gpu.fields import OMEGA_LOG_ORDER, ExtensionField, P, root_of_unity
+from cudart_py import DeviceSlice, KernelFunction, StreamLike, alloc_scratch
 
 _PATH = "elementwise/powers.cu"
 _THREADS = constant("field/powers.cuh", "POWER_THREADS")
@@ -79,6 +79,13 @@ def write_powers(
     kernel = _WRITE_POWERS(OWN_TYPES[result.dtype].name)
     args = *scalar_arguments(base), addend, factor % P, result
     exponents.launch(kernel, len(result), stream, *args)
+
+
+def first_powers(base: Scalar, count: int, stream: StreamLike) -> DeviceSlice:
+    """Return so many powers of an extension value, from 1 on, as ``ExtensionField``."""
+    table = alloc_scratch(ExtensionField, count, stream)
+    write_powers(base, Exponents(0, count.bit_length(), False), table, stream)
+    return table
 
 
 def multiply_by_powers(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from boojum_gpu._bits import log2
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import WARP, Kernel, blocks_for, launch_threads
 from boojum_gpu._device.scratch import aligned
 from boojum_gpu._device.sources import constant
 from boojum_gpu._primitives import sort
@@ -15,7 +15,7 @@ from boojum_gpu._primitives.powers import Exponents, root_power, write_powers
 from boojum_gpu.fields import BF, OMEGA_LOG_ORDER
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8, u32
 
-_PATH, _THREADS, _WARP = "boojum/trace.cu", 256, 32
+_PATH, _THREADS = "boojum/trace.cu", 256
 _SELECT_COLUMNS = constant(_PATH, "SELECT_COLUMNS")
 _PACK_INDEXES = Kernel(_PATH, "pack_variable_indexes")
 _SELECT = Kernel(_PATH, "select_values")
@@ -27,8 +27,7 @@ _CLOSE_CYCLES = Kernel(_PATH, "close_cycles")
 
 
 def _launch(kernel: Kernel, count: int, stream: StreamLike, *args: Any) -> None:
-    if count:
-        kernel().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, count, *args)
+    launch_threads(kernel(), count, _THREADS, stream, count, *args)
 
 
 def pack_indexes(src: DeviceSlice, dst: DeviceSlice, stream: StreamLike) -> None:
@@ -49,9 +48,9 @@ def select(
     """
     if count := len(indexes):
         rows = rows or count
-        warps = blocks_for(rows, _WARP) * blocks_for(count // rows, _SELECT_COLUMNS)
+        warps = blocks_for(rows, WARP) * blocks_for(count // rows, _SELECT_COLUMNS)
         args = rows, count // rows, indexes, src, len(src), dst[:count]
-        _SELECT().launch_1d(blocks_for(_WARP * warps, _THREADS), _THREADS, stream, *args)
+        launch_threads(_SELECT(), WARP * warps, _THREADS, stream, *args)
 
 
 def unpack_bits(packed: DeviceSlice, result: DeviceSlice, stream: StreamLike) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from boojum_gpu.cli._inputs import input_size, read_into
 from boojum_gpu.cli._job import Content
+from cudart_py.library import usable_cores
 
 # One core reads and hashes one of Era's witnesses in the time of up to eight proofs.
 _MAX_FILES, _MAX_BYTES = 10, 8 * 2**30
@@ -21,8 +22,7 @@ _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 
 def files_at_once() -> int:
     """Return how many files are worth reading and hashing at the same time."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return min(_MAX_FILES, _BEING_PROVED + (len(affinity(0)) if affinity else os.cpu_count() or 1))
+    return min(_MAX_FILES, _BEING_PROVED + usable_cores())
 
 
 def _budget() -> int:

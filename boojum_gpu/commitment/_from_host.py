@@ -27,8 +27,6 @@ from cudart_py import (
 )
 from cudart_py.library import cached_on_device, new_event, wait_event
 
-_GOLDILOCKS_RATE = 8
-
 
 def is_large_array(columns: Any) -> TypeGuard[Words]:
     """Tell whether it is an array with more than one group."""
@@ -55,7 +53,7 @@ def commit_from_host(
     lde = LdeInGroups(kind(DeviceMatrix(memory, rows)), lde_factor, stream)
     tree = Tree(hasher, rows * lde_factor, stream)
     # A group must be whole blocks of the sponge. The smaller it is, the less is left at the end.
-    multiple = _GOLDILOCKS_RATE if hasher.element is BF else tuned.lde_group_words
+    multiple = hasher.block_words if hasher.element is BF else tuned.lde_group_words
     unit = -(-tuned.upload_group_bytes // (8 * rows * multiple)) * multiple
 
     def queue(mark: Callable[[Any], None]) -> list[DeviceSlice]:

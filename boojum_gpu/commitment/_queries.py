@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from boojum_gpu._bits import log2
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import Kernel, launch_threads
+from boojum_gpu._device.scratch import zeroed_scratch
 from boojum_gpu._device.sources import constant
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu.commitment._merkle import Tree
 from boojum_gpu.commitment._openings import DIGEST_WORDS
 from boojum_gpu.fields import BF
-from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8
+from cudart_py import DeviceSlice, KernelFunction, StreamLike, alloc_scratch
 
 _PATH, _ELEMENTS = "merkle/open.cu", [("BF",), ("Fr",)]
 _THREADS, _NO_SUBTREES = constant(_PATH, "OPEN_THREADS"), constant(_PATH, "NO_SUBTREES")
@@ -24,7 +25,7 @@ def plain_digests(tree: Tree, layer: int, stream: StreamLike) -> DeviceSlice:
     count = tree.leaves >> layer
     words = alloc_scratch(BF, DIGEST_WORDS * count, stream)
     kernel = _WRITE_DIGESTS(_element(tree))
-    kernel.launch_1d(blocks_for(count, _THREADS), _THREADS, stream, tree.layer(layer), count, words)
+    launch_threads(kernel, count, _THREADS, stream, tree.layer(layer), count, words)
     return words
 
 
@@ -40,11 +41,10 @@ class Queries(NamedTuple):
     stream: StreamLike
     own_bits: int = _NO_SUBTREES
 
-    def _launch(self, kernel: Kernel, threads_each: int, *args: object, of: str = "") -> None:
-        if threads := len(self.indexes) * threads_each:
-            first = self.indexes, len(self.indexes), self.shift, self.own_bits
-            function = kernel(of) if of else kernel()
-            function.launch_1d(blocks_for(threads, _THREADS), _THREADS, self.stream, *first, *args)
+    def _launch(self, kernel: KernelFunction, threads_each: int, *args: object) -> None:
+        count = len(self.indexes)
+        first = self.indexes, count, self.shift, self.own_bits
+        launch_threads(kernel, count * threads_each, _THREADS, self.stream, *first, *args)
 
     def write_leaves(
         self, words: DeviceMatrix, log_rows: int, run: int, results: DeviceSlice, pitch: int
@@ -52,16 +52,15 @@ class Queries(NamedTuple):
         """``words`` has its leaves in bit-reversed order within each aligned ``run``."""
         width = words.cols() << log_rows
         source = words.slice(), words.stride(), log_rows, log2(run), width
-        self._launch(_WRITE_LEAVES, width, *source, results, pitch)
+        self._launch(_WRITE_LEAVES(), width, *source, results, pitch)
 
     def write_paths(self, tree: Tree, layers: int, results: DeviceSlice, pitch: int) -> None:
         args = tree.digests, tree.leaves, layers, results, pitch
-        self._launch(_WRITE_PATHS, layers, *args, of=_element(tree))
+        self._launch(_WRITE_PATHS(_element(tree)), layers, *args)
 
     def compare_roots(self, subtrees: Tree, height: int, top: Tree) -> DeviceSlice:
         """Return one word, which is 0 if each query's subtree has that leaf of ``top`` as root."""
-        differs = alloc_scratch(BF, 1, self.stream)
-        memory_set_async(differs.transmute(u8), 0, self.stream)
+        differs = zeroed_scratch(BF, 1, self.stream)
         lists = subtrees.layer(height), subtrees.leaves >> height, top.layer(0), top.leaves
-        self._launch(_COMPARE_ROOTS, DIGEST_WORDS, *lists, top.hasher.capacity, differs)
+        self._launch(_COMPARE_ROOTS(), DIGEST_WORDS, *lists, top.hasher.capacity, differs)
         return differs

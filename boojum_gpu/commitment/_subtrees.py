@@ -2,8 +2,9 @@
 
 from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import WARP, Kernel, launch_threads
 from boojum_gpu._device.operands import Matrix
+from boojum_gpu._device.scratch import zeroed_scratch
 from boojum_gpu._device.sources import constant
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives import ntt
@@ -12,10 +13,10 @@ from boojum_gpu.commitment._queries import Queries
 from boojum_gpu.fields import BF
 from boojum_gpu.hashes import Hasher
 from boojum_gpu.poly import Domain, LazyLde
-from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch
 from cudart_py.dry_run import is_dry_run
 
-_PATH, _WARP = "merkle/subtree_rows.cu", 32
+_PATH = "merkle/subtree_rows.cu"
 _THREADS = constant(_PATH, "ROWS_THREADS")
 _COPY_FROM_COSET = Kernel(_PATH, "copy_from_coset")
 _WRITE_POWERS = Kernel(_PATH, "write_subtree_powers")
@@ -51,8 +52,7 @@ def subtree_rows(lde: LazyLde, domain: Domain, height: int, subtrees: Queries) -
     """Return the rows of each query's subtree, one after another."""
     count, stream = len(subtrees.indexes), subtrees.stream
     leaves = 1 << (count - 1).bit_length() << height  # a power of two, as a tree needs
-    rows = DeviceMatrix(alloc_scratch(BF, leaves * len(lde) << lde.is_extension, stream), leaves)
-    memory_set_async(rows.slice().transmute(u8), 0, stream)
+    rows = DeviceMatrix(zeroed_scratch(BF, leaves * len(lde) << lde.is_extension, stream), leaves)
     cosets = domain.size // lde.size
     kept = sum(k.size == lde.size and not domain.vanishing(k.shift) for k in lde.kept)
     if count < tuning.current().queries_per_transform * (cosets - kept):
@@ -70,10 +70,6 @@ def tree_over(rows: DeviceMatrix, height: int, hasher: Hasher, stream: StreamLik
     return tree
 
 
-def _launch(kernel: Kernel, threads: int, stream: StreamLike, *args: object) -> None:
-    kernel().launch_1d(blocks_for(threads, _THREADS), _THREADS, stream, *args)
-
-
 def _from_cosets(
     lde: LazyLde, domain: Domain, height: int, subtrees: Queries, rows: DeviceMatrix
 ) -> None:
@@ -84,9 +80,10 @@ def _from_cosets(
         coset = domain.coset(number, lde.size)
         for columns, group in lde.groups(coset):
             words = in_words(group.on(coset, stream))
-            _launch(
-                _COPY_FROM_COSET,
+            launch_threads(
+                _COPY_FROM_COSET(),
                 len(indexes) * words.cols() << height,
+                _THREADS,
                 stream,
                 *(indexes, len(indexes), shift, height, log2(lde.size), number, cosets),
                 *(words.slice(), words.cols(), _columns_from(rows, lde, columns), rows.stride()),
@@ -103,12 +100,13 @@ def _from_coefficients(
     powers = alloc_scratch(BF, len(indexes) * ((lde.size >> height) + (1 << height)), stream)
     points = log2(domain.size), int(domain.shift), int(domain.generator)
     args = indexes, len(indexes), shift, *sizes, *points, powers
-    _launch(_WRITE_POWERS, len(powers), stream, *args)
+    launch_threads(_WRITE_POWERS(), len(powers), _THREADS, stream, *args)
     for columns, group in lde.groups():
         words = in_words(group.coefficients(stream))
-        _launch(
-            _REDUCE,
-            _WARP * len(indexes) * words.cols() << height,
+        launch_threads(
+            _REDUCE(),
+            WARP * len(indexes) * words.cols() << height,
+            _THREADS,
             stream,
             *(len(indexes), *sizes, powers),
             *(words.slice(), words.cols(), _columns_from(rows, lde, columns), rows.stride()),

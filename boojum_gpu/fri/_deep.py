@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives.evaluation import dot_columns
-from boojum_gpu._primitives.powers import Exponents, write_powers
+from boojum_gpu._primitives.powers import first_powers
 from boojum_gpu.commitment import Commitment
 from boojum_gpu.expr import Fused, Row, fuse, powers
 from boojum_gpu.fields import VEF, ExtensionField, horner
@@ -74,8 +74,7 @@ class DeepQuotient:
         stream: StreamLike,
     ) -> Evaluations:
         """Compute h on the ``first_points``. ``values`` has every v_i, as ``ExtensionField``."""
-        table = alloc_scratch(ExtensionField, len(values), stream)
-        write_powers(delta, Exponents(0, len(values).bit_length(), False), table, stream)
+        table = first_powers(delta, len(values), stream)
         offsets = alloc_scratch(ExtensionField, len(self._spans), stream)
         for number, span in enumerate(self._spans):
             dot_columns(Matrix.column(values[span]), table[span], offsets[number], stream)

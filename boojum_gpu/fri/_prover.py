@@ -10,7 +10,7 @@ from boojum_gpu._failures import frees_on_error
 from boojum_gpu._primitives import powers
 from boojum_gpu.commitment import DIGEST_WORDS, Commitment, Queued, commit_to_codeword
 from boojum_gpu.expr import Fused
-from boojum_gpu.fields import VEF, ExtensionField
+from boojum_gpu.fields import VEF
 from boojum_gpu.fri._protocol import FriConfig, FriProof, FriQuery, require_one_row
 from boojum_gpu.fri._rows import as_codeword, first_points, rows_at
 from boojum_gpu.hashes import Transcript
@@ -152,8 +152,7 @@ def _fold(
     source, domain = matrix_chunk("the codeword", codeword.values), codeword.domain
     result = Matrix.column(alloc_scratch(VEF, domain.size >> count, stream))
     rows = min(tuning.current().lde_block_rows << count, domain.size)
-    factors = alloc_scratch(ExtensionField, 1 << count, stream)
-    powers.write_powers(challenge, powers.Exponents(0, count, False), factors, stream)
+    factors = powers.first_powers(challenge, 1 << count, stream)
     for number in range(domain.size // rows):
         matrix = source._replace(offset=source.offset + number * rows, rows=rows)
         shift = domain.coset(number, rows).shift

@@ -3,24 +3,16 @@
 import copy
 from typing import Self
 
-from boojum_gpu._device.kernels import Kernel
+from boojum_gpu._device.kernels import WARP, Kernel
+from boojum_gpu._device.scratch import zeroed_scratch
 from boojum_gpu._device.sources import constant
 from boojum_gpu.fields import BF, Words
 from boojum_gpu.hashes._duplex import Duplex
 from boojum_gpu.hashes._hashers import POSEIDON2_BN254, Hasher
-from cudart_py import (
-    DeviceSlice,
-    StreamLike,
-    alloc_scratch,
-    memory_copy_async,
-    memory_set_async,
-    u8,
-    u64,
-    upload_scratch,
-)
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_copy_async, u64, upload_scratch
 from cudart_py.library import wait_for_users
 
-_PATH, _WARP = "transcript/kernels.cuh", 32
+_PATH = "transcript/kernels.cuh"
 _STATE_WORDS = constant(_PATH, "STATE_WORDS")
 _AS_WORDS, _AS_HALVES = constant(_PATH, "AS_WORDS"), constant(_PATH, "AS_HALVES")
 _BN254_DIGESTS = {"goldilocks": _AS_HALVES, "bn254": constant(_PATH, "AS_DIGESTS")}
@@ -35,12 +27,11 @@ class DeviceDuplex(Duplex):
 
     def __init__(self, field: str, stream: StreamLike) -> None:
         self._field, self._stream = field, stream
-        self._state = alloc_scratch(u64, _STATE_WORDS, stream)
-        memory_set_async(self._state.transmute(u8), 0, stream)
+        self._state = zeroed_scratch(u64, _STATE_WORDS, stream)
 
     def _launch(self, kernels: dict[str, Kernel], stream: StreamLike, *args: object) -> None:
         wait_for_users(self._state, stream)
-        kernels[self._field]().launch_1d(1, _WARP, stream, self._state, *args)
+        kernels[self._field]().launch_1d(1, WARP, stream, self._state, *args)
 
     def absorb(self, words: Words, hasher: Hasher | None) -> None:
         self.queue_absorb(upload_scratch(BF, words.flatten(), self._stream), hasher, self._stream)

@@ -4,7 +4,7 @@ from functools import partial
 
 from boojum_gpu._bits import log2_exact
 from boojum_gpu._device import tuning
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import WARP, Kernel, blocks_for
 from boojum_gpu._device.operands import (
     MatrixChunk,
     Vector,
@@ -23,7 +23,7 @@ _THREADS = constant("merkle/hash.cuh", "HASH_THREADS")
 _COOPERATIVE_NODES_PER_BLOCK = constant("merkle/hash.cuh", "COOPERATIVE_NODES")
 # A block halves its nodes down to one.
 _COOPERATIVE_LAYERS_PER_LAUNCH = _COOPERATIVE_NODES_PER_BLOCK.bit_length()
-_BN254_NODES_BY_WARPS, _WARP = Kernel("bn254/nodes.cu", "hash_nodes_by_warps"), 32
+_BN254_NODES_BY_WARPS = Kernel("bn254/nodes.cu", "hash_nodes_by_warps")
 _GATHER_ROWS = Kernel("merkle/gather.cu", "gather_rows")
 
 
@@ -38,7 +38,7 @@ class MerkleKernels:
         self, namespace: str, element: Element, capacity: int, block_words: int, marks_the_end: bool
     ) -> None:
         self.element, self.capacity = element, capacity
-        self._block_words, self._marks_the_end = block_words, marks_the_end
+        self.block_words, self._marks_the_end = block_words, marks_the_end
         # Only the sponges over Goldilocks keep their state in limbs, and hash layers together.
         kernel = partial(
             Kernel, f"{namespace}/tree.cu", choice=tuning.FP64_LIMBS if element is BF else None
@@ -97,10 +97,10 @@ class MerkleKernels:
         if not count:
             return
         length = len(words) // count
-        if store and length % self._block_words:
+        if store and length % self.block_words:
             raise ValueError(
                 f"a leaf has {length} words here; with store_intermediate that must be a multiple"
-                f" of {self._block_words}"
+                f" of {self.block_words}"
             )
         if load and not (store or length or self._marks_the_end):
             raise ValueError("values is empty, and a stored state alone cannot give a digest")
@@ -164,7 +164,7 @@ class MerkleKernels:
                 blocks = blocks_for(count, _COOPERATIVE_NODES_PER_BLOCK)
                 cooperative().launch_1d(blocks, _THREADS, stream, children, written, count, done)
             elif count <= max_cooperative // 2 and self.element is Fr:  # each takes twice the lanes
-                _BN254_NODES_BY_WARPS().launch_1d(count, _WARP, stream, children, written)
+                _BN254_NODES_BY_WARPS().launch_1d(count, WARP, stream, children, written)
             else:
                 blocks = blocks_for(count, _THREADS)
                 self._nodes().launch_1d(blocks, _THREADS, stream, children, written, count)

@@ -6,14 +6,15 @@ from typing import Any, Self
 import numpy as np
 
 from boojum_gpu._bits import log2_exact
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import Kernel, blocks_for, launch_threads
 from boojum_gpu._device.operands import Vector, plain_slice
+from boojum_gpu._device.scratch import zeroed_scratch
 from boojum_gpu.fields import BF, TWO_ADICITY, VEF, ExtensionField, FieldArray, P
 from boojum_gpu.hashes._device_duplex import DeviceDuplex
 from boojum_gpu.hashes._duplex import BN254Duplex, Duplex, GoldilocksDuplex
 from boojum_gpu.hashes._hashers import DIGEST_WORDS, as_hasher, checked_digests
 from boojum_gpu.hashes._work import BLAKE2S_WORK, MAX_BITS, SEED_WORDS, ProofOfWork
-from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8, u32, u64
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u32, u64
 from cudart_py.checks import U64_MAX, any_integer, instance, integer, type_name
 
 _CUT_INDEXES, _THREADS = Kernel("transcript/indexes.cu", "cut_indexes"), 128
@@ -106,12 +107,10 @@ class Transcript:
     def queue_indexes(self, count: int, size: int, stream: StreamLike = None) -> DeviceSlice:
         """Return those indexes as a slice of ``u32``."""
         bits, words = _index_bits_and_words(count, size)
-        drawn, indexes = (
-            self._sponge.queue_squeeze(words, stream),
-            alloc_scratch(u32, count, stream),
-        )
-        if blocks := blocks_for(len(indexes), _THREADS):
-            _CUT_INDEXES().launch_1d(blocks, _THREADS, stream, drawn, bits, indexes, len(indexes))
+        drawn = self._sponge.queue_squeeze(words, stream)
+        indexes = alloc_scratch(u32, count, stream)
+        args = drawn, bits, indexes, len(indexes)
+        launch_threads(_CUT_INDEXES(), len(indexes), _THREADS, stream, *args)
         return indexes
 
     def grind(self, bits: int, stream: StreamLike = None) -> int:
@@ -127,13 +126,12 @@ class Transcript:
 
     def queue_grind(self, bits: int, stream: StreamLike = None) -> DeviceSlice:
         """Return that nonce as a slice of one ``u64``."""
-        bits, nonce = integer("bits", bits, 0, MAX_BITS), alloc_scratch(u64, 1, stream)
-        if bits:
-            seed = self._sponge.queue_squeeze(SEED_WORDS, stream).transmute(self._work.seed_type)
-            self._work.search(seed, bits, U64_MAX, nonce, stream)
-            self._sponge.queue_absorb_halves(nonce, stream)
-        else:
-            memory_set_async(nonce.transmute(u8), 0, stream)
+        if not integer("bits", bits, 0, MAX_BITS):
+            return zeroed_scratch(u64, 1, stream)
+        nonce = alloc_scratch(u64, 1, stream)
+        seed = self._sponge.queue_squeeze(SEED_WORDS, stream).transmute(self._work.seed_type)
+        self._work.search(seed, bits, U64_MAX, nonce, stream)
+        self._sponge.queue_absorb_halves(nonce, stream)
         return nonce
 
     def check_work(self, bits: int, nonce: int) -> bool:

@@ -7,7 +7,7 @@ Khovratovich and Schofnegger, "Poseidon2: A Faster Version of the Poseidon Hash 
 from collections.abc import Sequence
 from typing import Any
 
-from boojum_gpu._device.kernels import Kernel
+from boojum_gpu._device.kernels import WARP, Kernel
 from boojum_gpu._device.operands import Vector, require_disjoint, require_length, vector
 from boojum_gpu.fields import BF, checked_words
 from boojum_gpu.hashes._permutation import HALF_FULL_ROUNDS, WIDTH, Permutation, round_constants
@@ -24,7 +24,6 @@ __all__ = [
 ]
 
 _DIAGONAL = tuple(2**shift for shift in (4, 14, 11, 8, 0, 5, 2, 9, 13, 6, 3, 12))
-_WARP = 32
 _ABSORB = Kernel("poseidon2/absorb.cu", "absorb")
 
 
@@ -70,4 +69,4 @@ def absorb(state: Vector, message: Vector, stream: StreamLike = None) -> None:
     words = vector("message", message, BF)
     require_disjoint("state", elements, message=words)
     if words:
-        _ABSORB().launch_1d(1, _WARP, stream, elements, words, len(words))
+        _ABSORB().launch_1d(1, WARP, stream, elements, words, len(words))

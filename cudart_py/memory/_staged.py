@@ -7,7 +7,6 @@ it calls the back end directly, and as seldom as it can.
 from __future__ import annotations
 
 import ctypes
-import os
 import threading
 import weakref
 from collections import deque
@@ -21,6 +20,7 @@ from cudart_py._core.elements import u8
 from cudart_py._core.streams import EventState, StreamState
 from cudart_py._errors import CudaError, cuda_error
 from cudart_py._pinned import HostAllocation
+from cudart_py._thread import usable_cores
 from cudart_py.event import CudaEventCreateFlags
 from cudart_py.sys import CudaMemoryCopyKind
 
@@ -46,7 +46,7 @@ def stage(route: Route, first: int) -> Iterator[int]:
 
     The stream's context is current. However this ends, no thread goes on with the route.
     """
-    most, nbytes = min(_MAX_LANES, _usable_cores()), route.nbytes - first
+    most, nbytes = min(_MAX_LANES, usable_cores()), route.nbytes - first
     piece = min(max(-(-nbytes // (_MIN_PIECES << 12)) << 12, MIN_PIECE), _PIECE)
     idle = route.stream.context.caches.setdefault(stage, deque())
     own, *others = lanes = _take_lanes(idle, min(most, -(-nbytes // piece)), route.stream)
@@ -63,11 +63,6 @@ def stage(route: Route, first: int) -> Iterator[int]:
         raise upload.error
     idle.extend(lanes)  # not after an error, which may have left a copy without its event
     yield route.nbytes
-
-
-def _usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def _take_lanes(idle: deque[_Lane], count: int, stream: StreamState) -> list[_Lane]:

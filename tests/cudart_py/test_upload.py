@@ -41,7 +41,7 @@ MANY_PIECES = 2**23 + 3
 
 @pytest.fixture(autouse=True)
 def several_lanes(monkeypatch):
-    monkeypatch.setattr(_staged, "_usable_cores", lambda: 3)
+    monkeypatch.setattr(_staged, "usable_cores", lambda: 3)
 
 
 def upload_and_overwrite(count, stream):

@@ -192,7 +192,7 @@ def _finish(
 ) -> Proof:
     """Do all that can be done while the device is busy: the proof's views, and then the check."""
     words = np.zeros(len(last.words), np.uint64)
-    proof: Proof = last.reader.read(words)
+    early: Proof | None = None if has_work else last.reader.read(words)  # a nonce is no view
     at_z: AtZ = first.reader.read(first.wait())
     try:
         if at_z.copies_differ:
@@ -204,4 +204,4 @@ def _finish(
             " before its proof was collected, or the device computes wrongly"
         ) from None
     words[:] = last.wait()
-    return last.reader.read(words) if has_work else proof
+    return early or last.reader.read(words)

@@ -15,9 +15,9 @@ from typing import Any
 from boojum_gpu._device.operands import matrix_chunk
 from boojum_gpu._device.views import DeviceMatrix, DeviceVectorChunk
 from boojum_gpu._primitives import ntt, ordering
-from boojum_gpu._primitives.powers import Exponents, write_powers
+from boojum_gpu._primitives.powers import first_powers
 from boojum_gpu.expr import Fused, fuse
-from boojum_gpu.fields import BF, VEF, ExtensionField
+from boojum_gpu.fields import BF, VEF
 from boojum_gpu.gates import GateEvaluationParams, GateSum, sum_gates
 from boojum_gpu.poly import Coefficients, Domain, Evaluations, LazyLde, Order
 from boojum_gpu.prover._protocol.constraints import (
@@ -73,8 +73,7 @@ class _Cosets:
     ) -> None:
         self._setup, self._oracles, self._stream = setup, oracles, stream
         self._layout, self._challenges = layout, _ = setup.layout, challenges
-        self._weights = alloc_scratch(ExtensionField, layout.terms, stream)
-        write_powers(alpha, Exponents(0, layout.terms.bit_length(), False), self._weights, stream)
+        self._weights = first_powers(alpha, layout.terms, stream)
 
         limit = layout.vk.quotient_degree // 2 if setup.storage.gate_sums else 0
         low = [gate for gate in layout.gates if _degree(gate) <= limit]

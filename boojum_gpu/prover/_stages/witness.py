@@ -1,8 +1,7 @@
 """The witness on the device: its trace, its multiplicities, its public inputs and its copies."""
 
-from typing import Any
-
-from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.kernels import Kernel, launch_threads
+from boojum_gpu._device.scratch import zeroed_scratch
 from boojum_gpu._device.sources import constant
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives import trace
@@ -26,11 +25,6 @@ _INSERT_ENTRIES, _COUNT_LOOKUPS = Kernel(_PATH, "insert_entries"), Kernel(_PATH,
 _WIDEN_COUNTS, _COMPARE_PAIRS = Kernel(_PATH, "widen_counts"), Kernel(_PATH, "compare_pairs")
 
 
-def _launch(kernel: Kernel, threads: int, stream: StreamLike, *args: Any) -> None:
-    if threads:
-        kernel().launch_1d(blocks_for(threads, _THREADS), _THREADS, stream, *args)
-
-
 def trace_columns(setup: DeviceSetup, values: DeviceSlice, stream: StreamLike) -> DeviceMatrix:
     """Give each cell its variable's value. The multiplicities, if there are any, are left 0."""
     matrix = new_matrix(setup.layout, "witness", stream)
@@ -52,9 +46,8 @@ def selected(values: DeviceSlice, cells: Indexes, stream: StreamLike) -> DeviceS
 
 def compare_copies(setup: DeviceSetup, values: DeviceSlice, stream: StreamLike) -> DeviceSlice:
     """Return one word, which is 0 if the variables that a builder has joined have equal values."""
-    differs, pairs = alloc_scratch(BF, 1, stream), len(setup.copies) // 2
-    memory_set_async(differs.transmute(u8), 0, stream)
-    _launch(_COMPARE_PAIRS, pairs, stream, pairs, setup.copies, values, differs)
+    differs, pairs = zeroed_scratch(BF, 1, stream), len(setup.copies) // 2
+    launch_threads(_COMPARE_PAIRS(), pairs, _THREADS, stream, pairs, setup.copies, values, differs)
     return differs
 
 
@@ -67,7 +60,7 @@ def write_multiplicities(
         return
     column = matrix[matrix.cols() - 1]
     if given is not None:
-        _launch(_WIDEN_COUNTS, entries, stream, entries, given, column)
+        launch_threads(_WIDEN_COUNTS(), entries, _THREADS, stream, entries, given, column)
         return
     groups, rows = layout.groups(setup=setup.polynomials), Domain(layout.rows)
     table_ids, tables = (
@@ -78,7 +71,7 @@ def write_multiplicities(
     slots = alloc_scratch(u32, 1 << log_slots, stream)
     memory_set_async(slots.transmute(u8), 0xFF, stream)
     table = tables, rows.size, layout.vk.geometry.lookup_width, log_slots
-    _launch(_INSERT_ENTRIES, entries, stream, *table, entries, slots)
+    launch_threads(_INSERT_ENTRIES(), entries, _THREADS, stream, *table, entries, slots)
     variables = matrix[layout.first_lookup : layout.first_boolean].slice()
     args = *table, slots, variables, table_ids, layout.lookups, column
-    _launch(_COUNT_LOOKUPS, layout.lookups * rows.size, stream, *args)
+    launch_threads(_COUNT_LOOKUPS(), layout.lookups * rows.size, _THREADS, stream, *args)
