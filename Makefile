@@ -21,7 +21,7 @@ TYPES = default
 
 .PHONY: install-all demo test test-slow soak fuzz bench bench-report vectors circuits upstream sanitize \
 	compile-kernels compile-kernels-all lint format record-api reference check-wheel exporter \
-	test-exporter
+	test-exporter vectors-plonky3
 
 demo: .venv/installed
 	$(BIN)/boojum-gpu prove --out build/demo
@@ -56,6 +56,10 @@ circuits:
 
 upstream:
 	cd tests/upstream && $(CARGO) build --release --features gpu
+
+# Needs Rust 1.95.
+vectors-plonky3:
+	cd tests/plonky3 && cargo run --bin vectors > vectors.new && mv vectors.new vectors.json
 
 # These two need Rust 1.87.
 exporter:
