@@ -9,7 +9,7 @@ prints the tables of the others and leaves the page as it is.
 import sys
 from pathlib import Path
 
-from benchmarks import charts, proof_tables
+from benchmarks import charts, proof_tables, small_field_tables
 from benchmarks.floors import MEASURED_BY
 from benchmarks.results import digits, milliseconds, read_runs, span, table, times_of
 
@@ -99,7 +99,14 @@ HOST_CASES = {
     "test_the_largest_gate_with_an_empty_cache": "compiling the largest gate on its first use",
 }
 COPIED_BYTES = MEASURED_BY["moved bytes"][1]
-REQUIRED = (*ROWS, *proof_tables.ROWS, "copy", "upload-pinned")
+REQUIRED = (
+    *ROWS,
+    *proof_tables.ROWS,
+    *small_field_tables.ROWS,
+    *small_field_tables.MEMORY_ROWS,
+    "copy",
+    "upload-pinned",
+)
 MARKER = "<!-- Written by benchmarks/report.py from here on. -->"
 
 
@@ -121,6 +128,11 @@ def speed_ups(results):
     return [theirs / ours for theirs, ours in pairs]
 
 
+def copied_per_ms(groups):
+    """Return the bytes that the card reads and writes in a millisecond, if the run has a copy."""
+    return COPIED_BYTES / milliseconds(groups["copy"][0]) if groups["copy"] else None
+
+
 def device_section(card, groups):
     lines = [
         [
@@ -136,7 +148,7 @@ def device_section(card, groups):
     ]
     setting = f"On an {card}."
     if groups["copy"]:
-        rate = COPIED_BYTES / milliseconds(groups["copy"][0]) / 1e6
+        rate = copied_per_ms(groups) / 1e6
         setting = f"On an {card}, which copies at {rate:.0f} GB/s, reads and writes together."
         floors = [
             f"{digits(result['extra_info']['least_bytes'] / rate / 1e6)} ms for {name}"
@@ -214,6 +226,7 @@ def tables(card, groups):
         [
             *proof_tables.sections(card, groups),
             *device_section(card, groups),
+            *small_field_tables.section(card, groups, copied_per_ms(groups)),
             *host_commit_section(groups["commit-host"]),
             *fused_section(groups),
             *verifier_section(groups["verify"]),

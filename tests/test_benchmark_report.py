@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from benchmarks import floors, proof_tables, report
+from benchmarks import floors, proof_tables, report, small_field_tables
 from boojum_gpu import era
 from boojum_gpu.gates import Gate
 from boojum_gpu.prover import Witness
@@ -40,6 +40,8 @@ def shivini(group, ms):
 ALL_ROWS = [
     *(result(name, 2, least_bytes=2**30) for name in report.ROWS),
     *(result(name, 5, side="boojum-cuda") for name in report.ROWS),
+    *(result(name, 0.25) for name in small_field_tables.ROWS),
+    *(result(name, 1, moved_bytes=2**30) for name in small_field_tables.MEMORY_ROWS),
     result("copy", 0.5),
     result("upload-pinned", 5),
     result("commit-host", 33, upload_ms=30, device_ms=20),
@@ -104,6 +106,37 @@ def test_the_tables_of_proofs(run):
         " +800.0 ms, +800.0% |",
         "| waiting for Python, % | 5.0 | 5.0 | 5.0 | 5.0 | at least 5.0 |",
     } <= set(run(ALL_ROWS))
+
+
+def test_the_31_bit_fields_beside_the_fastest_peer(run):
+    timed = [
+        result(name, 1, side=peer)
+        for name, (_, fixed) in small_field_tables.ROWS.items()
+        for peer in fixed
+    ]
+    faster = [result("ntt31-16", 0.5, side="SP1", wall_time=True)]
+    lines = run(ALL_ROWS, timed, faster, [result("ntt31-24", 0.2), result("ntt31-24", 0.4)])
+    assert {
+        "## 31-bit fields",
+        "| ntt31-16 | 2^16 x 1024 | 0.250 | 1.00 | 0.500 (wall time) |  | 2.00 |",
+        "| ntt31-24 | 2^24 x 4 | 0.200 to 0.400 |  |  | 1.00 | 2.50 to 5.00 |",
+        "| fill-babybear | `set_by_val`, 2^27 values | 1.00 | 2.00 | 50.0 |",
+    } <= set(lines)
+    assert "†" not in "".join(lines)
+
+
+def test_a_fixed_time_stands_in_for_a_missing_peer(run):
+    assert {
+        "| ntt31-20 | NTT, 2^20 x 64, in place | 0.250 | 0.900 |  | 0.720 † | 2.88 |",
+        "| commit-koalabear | the same | 0.250 |  | 23.9 † |  | 95.6 |",
+        small_field_tables.STAND_IN,
+    } <= set(run(ALL_ROWS, [result("ntt31-20", 0.9, side="OpenVM")]))
+
+
+def test_a_share_of_the_copy_rate_needs_a_copy(run, capsys):
+    with pytest.raises(SystemExit, match="these rows are missing"):
+        run([result("fill-babybear", 1, moved_bytes=2**30)])
+    assert "| `set_by_val`, 2^27 values | 1.00 |  |  |" in capsys.readouterr().out
 
 
 def texts(chart):
