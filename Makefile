@@ -21,7 +21,7 @@ TYPES = default
 
 .PHONY: install-all demo test test-slow soak fuzz bench bench-report vectors circuits upstream sanitize \
 	compile-kernels compile-kernels-all lint format record-api reference check-wheel exporter \
-	test-exporter vectors-plonky3
+	test-exporter vectors-plonky3 peers
 
 demo: .venv/installed
 	$(BIN)/boojum-gpu prove --out build/demo
@@ -60,6 +60,10 @@ upstream:
 # Needs Rust 1.95.
 vectors-plonky3:
 	cd tests/plonky3 && cargo run --bin vectors > vectors.new && mv vectors.new vectors.json
+
+# Needs cargo, and the CUDA 13 toolkit. See docs/development.md.
+peers: .venv/installed
+	$(BIN)/python -m benchmarks.peers.build
 
 # These two need Rust 1.87.
 exporter:
