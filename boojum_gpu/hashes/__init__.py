@@ -4,7 +4,15 @@ Each has a side on the device for provers, and one on the host for verifiers, wh
 device nor a compiler.
 """
 
-from boojum_gpu.hashes._hashers import POSEIDON, POSEIDON2, POSEIDON2_BN254, Hasher, as_hasher
+from boojum_gpu.hashes._hashers import (
+    POSEIDON,
+    POSEIDON2,
+    POSEIDON2_BABYBEAR,
+    POSEIDON2_BN254,
+    POSEIDON2_KOALABEAR,
+    Hasher,
+    as_hasher,
+)
 from boojum_gpu.hashes._merkle import gather_rows
 from boojum_gpu.hashes._suites import BN254, GOLDILOCKS, SUITES, Suite
 from boojum_gpu.hashes._transcript import Transcript
@@ -17,8 +25,10 @@ __all__ = [
     "GOLDILOCKS",
     "POSEIDON",
     "POSEIDON2",
+    "POSEIDON2_BABYBEAR",
     "POSEIDON2_BN254",
     "POSEIDON2_BN254_WORK",
+    "POSEIDON2_KOALABEAR",
     "SUITES",
     "Hasher",
     "ProofOfWork",

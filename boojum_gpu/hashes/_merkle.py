@@ -1,10 +1,14 @@
 """The device's side of the hashers: the checks and launches that build and open Merkle trees."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from math import gcd
+from typing import TypeAlias
 
 from boojum_gpu._bits import log2_exact
 from boojum_gpu._device import tuning
 from boojum_gpu._device.kernels import WARP, Kernel, blocks_for
+from boojum_gpu._device.layouts import field_for
 from boojum_gpu._device.operands import (
     MatrixChunk,
     Vector,
@@ -12,49 +16,76 @@ from boojum_gpu._device.operands import (
     require_disjoint,
     require_length,
     vector,
+    vector_like,
 )
 from boojum_gpu._device.sources import constant
-from boojum_gpu.fields import BF, Fr
-from cudart_py import DeviceSlice, StreamLike, u32
+from boojum_gpu.fields import FIELDS, Fr, Goldilocks
+from boojum_gpu.hashes._small import small_kernel
+from cudart_py import DeviceSlice, KernelFunction, StreamLike, u32
 from cudart_py.checks import U32_MAX, boolean, integer
 from cudart_py.library import Element
 
+# The columns of one matrix, or of several that have one height.
+Columns: TypeAlias = Vector | Sequence[Vector]
+
 _THREADS = constant("merkle/hash.cuh", "HASH_THREADS")
+_MAX_PARTS = constant("merkle/hash.cuh", "MAX_PARTS")
 _COOPERATIVE_NODES_PER_BLOCK = constant("merkle/hash.cuh", "COOPERATIVE_NODES")
 # A block halves its nodes down to one.
 _COOPERATIVE_LAYERS_PER_LAUNCH = _COOPERATIVE_NODES_PER_BLOCK.bit_length()
 _BN254_NODES_BY_WARPS = Kernel("bn254/nodes.cu", "hash_nodes_by_warps")
-_GATHER_ROWS = Kernel("merkle/gather.cu", "gather_rows")
+_GATHER_ROWS = Kernel("merkle/gather.cu", "gather_rows", fields=FIELDS)
 
 
 class MerkleKernels:
     """The Merkle kernels of the sponge that ``kernels_cu`` has in the folder ``namespace``.
 
-    A digest is ``capacity`` values of the type ``element``. The sponge takes ``block_words`` of a
-    message at a time, and may mark the message's end. No output may overlap an input.
+    A digest is ``capacity`` values of the type ``element``, or ``digest_words`` words of ``field``.
+    A message is words of ``field``. The sponge takes ``block_words`` of them at a time, and may
+    mark the message's end. No output may overlap an input.
     """
 
     def __init__(
         self, namespace: str, element: Element, capacity: int, block_words: int, marks_the_end: bool
     ) -> None:
-        self.element, self.capacity = element, capacity
+        self.element, self.capacity, self.field = element, capacity, field_for(element)
+        self.digest_words = capacity * element.itemsize // self.field.itemsize
         self.block_words, self._marks_the_end = block_words, marks_the_end
-        # Only the sponges over Goldilocks keep their state in limbs, and hash layers together.
-        kernel = partial(
-            Kernel, f"{namespace}/tree.cu", choice=tuning.FP64_LIMBS if element is BF else None
+        # In Plonky3's sponge, a short last block leaves the rest of the rate as it is.
+        self._keeps_the_rate = self.field is not Goldilocks
+        kernel: Callable[[str], Callable[[], KernelFunction]]
+        if self.field is Goldilocks:
+            # The sponge over BN254 has no limbs, and does not hash layers together.
+            choice = None if element is Fr else tuning.FP64_LIMBS
+            kernel = partial(Kernel, f"{namespace}/tree.cu", choice=choice)
+        else:
+            kernel = partial(small_kernel, self.field, f"{namespace.replace('_', '/')}/tree.cu")
+        self._leaves, self._leaves_of_parts, self._nodes, self._join = (
+            kernel(f"{name}<{namespace}::Sponge>")
+            for name in ("hash_leaves", "hash_leaves_of_parts", "hash_nodes", "join_digests")
         )
-        self._leaves = kernel(f"hash_leaves<{namespace}::Sponge>")
-        self._nodes = kernel(f"hash_nodes<{namespace}::Sponge>")
         self._node_layers = None
-        if element is BF:
-            self._node_layers = kernel(f"hash_node_layers<{namespace}::CooperativePermutation>")
-        word = "u64" if element is BF else element.name
-        self._gather_paths = Kernel("merkle/gather.cu", f"gather_paths<{word}>")
+        if element is not Fr:
+            permutation = f"{namespace}::CooperativePermutation"
+            self._node_layers = kernel(f"hash_node_layers<{permutation}, {capacity}>")
+        word = "Fr" if element is Fr else "Word"
+        self._gather_paths = Kernel(
+            "merkle/gather.cu", f"gather_paths<{word}>", fields=[self.field]
+        )
 
-    def _input_and_output(
-        self, values: Vector, results: Vector, is_message: bool = False
-    ) -> tuple[DeviceSlice, DeviceSlice]:
-        src = vector("values", values, BF if is_message else self.element)
+    def _message_and_output(
+        self, values: Columns, results: Vector
+    ) -> tuple[dict[str, DeviceSlice], DeviceSlice]:
+        given = {"values": values}
+        if isinstance(values, list | tuple):
+            given = {f"values[{i}]": part for i, part in enumerate(values)}
+        parts = {name: vector(name, part, self.field) for name, part in given.items()}
+        dst = vector("results", results, self.element)
+        require_disjoint("results", dst, **parts)
+        return parts, dst
+
+    def _input_and_output(self, values: Vector, results: Vector) -> tuple[DeviceSlice, DeviceSlice]:
+        src = vector("values", values, self.element)
         dst = vector("results", results, self.element)
         require_disjoint("results", dst, values=src)
         return src, dst
@@ -70,33 +101,39 @@ class MerkleKernels:
 
     def leaves(
         self,
-        values: Vector,
+        values: Columns,
         results: Vector,
         log_rows_per_hash: int = 0,
         load_intermediate: bool = False,
         store_intermediate: bool = False,
         stream: StreamLike = None,
     ) -> None:
-        """Queue the hashing of the ``BF`` columns ``values`` into the list of digests ``results``.
+        """Queue the hashing of the columns ``values`` into the list of digests ``results``.
+
+        ``values`` is a slice of ``field``, or a list of any number of such slices. Those are
+        matrices of one height and of any widths, whose columns follow each other in the message.
 
         Leaf i is the ``2**log_rows_per_hash`` rows from ``i << log_rows_per_hash`` on, column by
         column. The columns can be hashed in several calls: all but the last with
         ``store_intermediate``, which needs whole blocks, and all but the first with
-        ``load_intermediate``.
+        ``load_intermediate``. Over a 31-bit field, that last call needs at least one whole block.
         """
-        words, digests = self._input_and_output(values, results, is_message=True)
+        parts, digests = self._message_and_output(values, results)
         log_rows = integer("log_rows_per_hash", log_rows_per_hash, 0, 31)
         load = boolean("load_intermediate", load_intermediate)
         store = boolean("store_intermediate", store_intermediate)
         count = self._count("results", digests)
-        if len(words) % (count << log_rows) if count else len(words):
-            raise ValueError(
-                f"values has {len(words)} elements; it must be whole columns of"
-                f" {count << log_rows} rows, for {count} leaves of {1 << log_rows}"
-            )
+        rows = count << log_rows
+        for name, words in parts.items():
+            if len(words) % rows if count else len(words):
+                raise ValueError(
+                    f"{name} has {len(words)} elements; it must be whole columns of {rows} rows,"
+                    f" for {count} leaves of {1 << log_rows}"
+                )
         if not count:
             return
-        length = len(words) // count
+        matrices = [words for words in parts.values() if words]
+        length = sum(map(len, matrices)) // count
         if store and length % self.block_words:
             raise ValueError(
                 f"a leaf has {length} words here; with store_intermediate that must be a multiple"
@@ -104,8 +141,49 @@ class MerkleKernels:
             )
         if load and not (store or length or self._marks_the_end):
             raise ValueError("values is empty, and a stored state alone cannot give a digest")
-        args = words, digests, count, length, log_rows, load, store
-        self._leaves().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *args)
+        if load and not store and self._keeps_the_rate and length < self.block_words:
+            raise ValueError(
+                f"a leaf has {length} words here; with load_intermediate the last call must have at"
+                f" least {self.block_words}, as a shorter block keeps words that are not stored"
+            )
+        while len(matrices) > _MAX_PARTS:
+            # The first launch takes whole blocks, and leaves at least one.
+            unit = rows * self.block_words // gcd(self.block_words, 1 << log_rows)
+            room = min(sum(map(len, matrices[:_MAX_PARTS])), sum(map(len, matrices)) - unit)
+            first, matrices = _split(matrices, room - room % unit)
+            self._launch_leaves(first, digests, log_rows, load, True, stream)
+            load = True
+        self._launch_leaves(matrices, digests, log_rows, load, store, stream)
+
+    def _launch_leaves(
+        self,
+        matrices: list[DeviceSlice],
+        digests: DeviceSlice,
+        log_rows: int,
+        load: bool,
+        store: bool,
+        stream: StreamLike,
+    ) -> None:
+        count = len(digests) // self.capacity
+        args = digests, count, sum(map(len, matrices)) // count, log_rows, load, store
+        if len(matrices) > 1:
+            parts = [arg for words in matrices for arg in (words, len(words) // count)]
+            kernel, values = self._leaves_of_parts, parts + [None, 0] * (_MAX_PARTS - len(matrices))
+        else:
+            kernel, values = self._leaves, [*matrices] or [None]
+        kernel().launch_1d(blocks_for(count, _THREADS), _THREADS, stream, *values, *args)
+
+    def join(self, digests: Vector, others: Vector, stream: StreamLike = None) -> None:
+        """Queue the replacing of digest i of ``digests`` by its parent with digest i of ``others``.
+
+        It is the left child. This is how the rows of a shorter matrix enter a layer of a tree.
+        """
+        lefts = vector("digests", digests, self.element)
+        rights = vector_like("others", others, "digests", lefts, self.element)
+        require_disjoint("digests", lefts, others=rights)
+        if count := self._count("digests", lefts):
+            blocks = blocks_for(count, _THREADS)
+            self._join().launch_1d(blocks, _THREADS, stream, lefts, rights, count)
 
     def nodes(self, values: Vector, results: Vector, stream: StreamLike = None) -> None:
         """Queue one layer: digest i of ``results`` hashes digests 2i and 2i + 1 of ``values``."""
@@ -131,7 +209,7 @@ class MerkleKernels:
 
     def tree(
         self,
-        values: Vector,
+        values: Columns,
         results: Vector,
         log_rows_per_hash: int,
         stream: StreamLike,
@@ -141,13 +219,13 @@ class MerkleKernels:
 
         ``layers_count`` counts the leaves too.
         """
-        words, tree = self._input_and_output(values, results, is_message=True)
+        _, tree = self._message_and_output(values, results)
         layers = integer("layers_count", layers_count, 1, U32_MAX)
         count = self._count("results", tree, lists=2)
         if layers > 1:
             _require_layers(count, layers, counts_leaves=True)
         leaves, nodes = tree.split_at(len(tree) // 2)
-        self.leaves(words, leaves, log_rows_per_hash, False, False, stream)
+        self.leaves(values, leaves, log_rows_per_hash, False, False, stream)
         self._launch_layers(leaves, nodes, layers - 1, stream)
 
     def _launch_layers(
@@ -192,7 +270,7 @@ class MerkleKernels:
         require_length("results", paths, layers * self.capacity * len(wanted), reason)
         if blocks := blocks_for(len(paths), _THREADS):
             args = wanted, len(wanted), tree, leaves, self.capacity, paths, layers
-            self._gather_paths().launch_1d(blocks, _THREADS, stream, *args)
+            self._gather_paths(field=self.field).launch_1d(blocks, _THREADS, stream, *args)
 
 
 def gather_rows(
@@ -204,11 +282,13 @@ def gather_rows(
 ) -> None:
     """Queue ``result[i * R + j, c] = values[indexes[i] * R + j, c]`` for all j < R.
 
-    R is ``2**log_rows_per_index``, and ``indexes`` is ``u32``. Rows out of range read as 0.
+    R is ``2**log_rows_per_index``, and ``indexes`` is ``u32``. Rows out of range read as 0. The
+    matrices hold any one base field.
     """
     wanted = vector("indexes", indexes, u32)
     log_rows = integer("log_rows_per_index", log_rows_per_index, 0, 31)
-    src, dst = matrix_chunk("values", values, BF), matrix_chunk("result", result, BF)
+    src = matrix_chunk("values", values, FIELDS)
+    dst = matrix_chunk("result", result, src.field)
     if (dst.rows, dst.cols) != (len(wanted) << log_rows, src.cols):
         raise ValueError(
             f"result has {dst.rows} rows and {dst.cols} columns; it must have"
@@ -217,7 +297,19 @@ def gather_rows(
     require_disjoint("result", dst.slice, values=src.slice, indexes=wanted)
     if blocks := blocks_for(dst.rows * dst.cols, _THREADS):
         sides = src.pointer(), src.stride, src.rows, dst.pointer(), dst.stride, dst.rows
-        _GATHER_ROWS().launch_1d(blocks, _THREADS, stream, wanted, log_rows, *sides, dst.cols)
+        kernel = _GATHER_ROWS(field=src.field)
+        kernel.launch_1d(blocks, _THREADS, stream, wanted, log_rows, *sides, dst.cols)
+
+
+def _split(slices: list[DeviceSlice], at: int) -> tuple[list[DeviceSlice], list[DeviceSlice]]:
+    """Cut a list of slices after ``at`` elements in all, and drop the empty pieces."""
+    heads, tails = [], []
+    for words in slices:
+        head, tail = words.split_at(min(at, len(words)))
+        heads.append(head)
+        tails.append(tail)
+        at -= len(head)
+    return [*filter(len, heads)], [*filter(len, tails)]
 
 
 def _require_layers(leaves: int, layers: int, counts_leaves: bool) -> None:

@@ -1,9 +1,9 @@
-"""The permutations Poseidon and Poseidon2 over Goldilocks on the host, for one state or for many.
+"""The permutations Poseidon and Poseidon2 on the host, for one state or for many.
 
-Both are 8 full and 22 partial rounds with the S-box x^7, and differ in their linear layers. In the
+Both have partial rounds between two sets of 4 full ones, and differ in their linear layers. In the
 partial rounds only element 0 meets an S-box. So its input in each of them, and the state after the
-last, are affine in the outputs of earlier S-boxes: the 12 of the fourth full round, and one of each
-partial round. Those affine forms are computed once, and replace the 23 linear layers in between.
+last, are affine in the outputs of earlier S-boxes: those of the fourth full round, and one of each
+partial round. Those affine forms are computed once, and replace the linear layers in between.
 """
 
 import re
@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boojum_gpu.fields import P, Words
+from boojum_gpu.fields import Field, Goldilocks, Words
 from boojum_gpu.hashes import _limbs
 from boojum_gpu.hashes._limbs import Floats, Registers
 from kernels_cu import ROOT
 
+# The shape over Goldilocks.
 WIDTH, RATE, CAPACITY = 12, 8, 4
 HALF_FULL_ROUNDS, PARTIAL_ROUNDS = 4, 22
 Layer = Callable[[Sequence[Any]], list[Any]]
@@ -26,11 +27,6 @@ Layer = Callable[[Sequence[Any]], list[Any]]
 # Both were measured on one core of a Zen 5. Up to the first, Python integers are faster. The second
 # keeps the work in a 1 MiB cache, and each product so small that OpenBLAS starts no threads for it.
 _MAX_SCALAR_STATES, _MAX_BATCH = 3, 400
-# In Python integers, the sums of a whole layer lie side by side in one number. These bits hold a
-# row of a full round, which sums to less than 2^17, and an affine form of 35 terms.
-_FULL_SLOT, _FORM_SLOT = 82, 134
-_FULL_MASK, _FORM_MASK = 2**_FULL_SLOT - 1, 2**_FORM_SLOT - 1
-_FULL_SHIFTS = tuple(range(0, WIDTH * _FULL_SLOT, _FULL_SLOT))
 
 
 @cache
@@ -48,43 +44,55 @@ class Permutation:
     """A permutation, given by its linear layers.
 
     ``first_layer`` comes before all rounds, and its rows sum to at most 2^11. A partial round adds
-    its constants to the first ``partial_constants`` elements of the state.
+    its constants to the first ``partial_constants`` elements of the state. ``constants`` gives a
+    list for each round, and so the width and the number of rounds.
     """
 
     def __init__(
-        self, first_layer: Layer, full_layer: Layer, partial_layer: Layer, partial_constants: int
+        self,
+        first_layer: Layer,
+        full_layer: Layer,
+        partial_layer: Layer,
+        partial_constants: int,
+        field: Field = Goldilocks,
+        sbox_degree: int = 7,
+        constants: Callable[[], list[list[int]]] = round_constants,
     ) -> None:
         self._first_layer, self._full_layer = first_layer, full_layer
         self._partial_layer, self._partial_constants = partial_layer, partial_constants
+        self._field, self._degree, self._constants = field, sbox_degree, constants
 
     def one(self, state: Sequence[int]) -> list[int]:
-        """Permute 12 words, which may be unreduced."""
+        """Permute a state, whose words may be unreduced."""
         return self._in_integers.permute(state)
 
     def many(self, states: Words) -> Words:
-        """Permute each column of an array of shape (12, n), whose words may be unreduced."""
-        count = states.shape[1]
+        """Permute each column of an array of shape (width, n), whose words may be unreduced."""
+        (width, count), dtype = states.shape, self._field.numpy_dtype
         if count <= _MAX_SCALAR_STATES:
             results = [self.one(state) for state in states.T.tolist()]
-            return np.array(results, np.uint64).reshape(count, WIDTH).T
+            return np.array(results, dtype).reshape(count, width).T
         batches = np.array_split(states, -(-count // _MAX_BATCH), axis=1)
-        return np.hstack([self._in_limbs.permute(batch) for batch in batches])
+        return np.hstack([self._in_arrays.permute(batch) for batch in batches]).astype(dtype)
 
     @cached_property
     def _in_integers(self) -> "_InIntegers":
-        return _InIntegers(self._maps)
+        return _InIntegers(self._maps, self._field.ORDER, self._degree)
 
     @cached_property
-    def _in_limbs(self) -> "_InLimbs":
-        return _InLimbs(self._maps)
+    def _in_arrays(self) -> "_InLimbs | _InWords":
+        if self._field is Goldilocks:
+            return _InLimbs(self._maps)
+        return _InWords(self._maps, self._field.ORDER, self._degree)
 
     @cached_property
     def _maps(self) -> "_Maps":
-        constants, half = round_constants(), HALF_FULL_ROUNDS
+        constants, half = self._constants(), HALF_FULL_ROUNDS
+        width = len(constants[0])
         # The layers run on vectors of coefficients: of 1, and of the output of each S-box.
-        one, *outputs = np.eye(1 + WIDTH + PARTIAL_ROUNDS, dtype=object)
-        state, forms = self._full_layer(outputs[:WIDTH]), []
-        for added, output in zip(constants[half:-half], outputs[WIDTH:], strict=True):
+        one, *outputs = np.eye(1 + width + len(constants) - 2 * half, dtype=object)
+        state, forms = self._full_layer(outputs[:width]), []
+        for added, output in zip(constants[half:-half], outputs[width:], strict=True):
             for i in range(self._partial_constants):
                 state[i] = state[i] + added[i] * one
             forms.append(state[0])
@@ -94,12 +102,12 @@ class Permutation:
         def with_constants(layer: Layer, added: list[int]) -> Words:
             return np.column_stack([np.array(added, np.uint64), layer(identity)])
 
-        identity = list(np.eye(WIDTH, dtype=np.uint64))
-        following = [*constants[1:half], *constants[1 - half :], [0] * WIDTH]
+        identity = list(np.eye(width, dtype=np.uint64))
+        following = [*constants[1:half], *constants[1 - half :], [0] * width]
         full = [with_constants(self._full_layer, added) for added in following]
         return _Maps(
             [with_constants(self._first_layer, constants[0]), *full[: half - 1]],
-            (np.array(forms) % P).astype(np.uint64),
+            (np.array(forms) % self._field.ORDER).astype(np.uint64),
             full[half - 1 :],
         )
 
@@ -108,7 +116,7 @@ class _Maps(NamedTuple):
     """The affine maps between the S-boxes, as matrices whose column 0 has the constants.
 
     One of ``before`` precedes each of the first four rounds, and one of ``after`` follows each of
-    the last four. ``forms`` has a row for each partial round and then 12 for the state.
+    the last four. ``forms`` has a row for each partial round and then those of the state.
     """
 
     before: list[Words]
@@ -119,41 +127,94 @@ class _Maps(NamedTuple):
 class _InIntegers:
     """Permutes one state. A matrix's column is one integer, with a slot of bits for each row."""
 
-    def __init__(self, maps: _Maps) -> None:
+    def __init__(self, maps: _Maps, p: int, degree: int) -> None:
         def pack(matrix: Words, slot: int) -> list[int]:
             columns = matrix.T.tolist()
             return [sum(word << slot * i for i, word in enumerate(words)) for words in columns]
 
-        self._before = [pack(matrix, _FULL_SLOT) for matrix in maps.before]
-        self._after = [pack(matrix, _FULL_SLOT) for matrix in maps.after]
-        forms = pack(maps.forms, _FORM_SLOT)
-        self._into_forms, partial = forms[: 1 + WIDTH], forms[1 + WIDTH :]
+        width, self._p, self._degree = len(maps.before[0]), p, degree
+        # A full round's row sums to less than 2^17, and an affine form has fewer than 64 terms.
+        full_slot, self._slot = p.bit_length() + 18, 2 * p.bit_length() + 6
+        self._full_mask, self._full_shifts = 2**full_slot - 1, [full_slot * i for i in range(width)]
+        self._before = [pack(matrix, full_slot) for matrix in maps.before]
+        self._after = [pack(matrix, full_slot) for matrix in maps.after]
+        forms = pack(maps.forms, self._slot)
+        self._into_forms, partial = forms[: 1 + width], forms[1 + width :]
         # When a partial round's output is added, the slots up to that round's have been dropped.
-        self._partial = [column >> _FORM_SLOT * (r + 1) for r, column in enumerate(partial)]
+        self._partial = [column >> self._slot * (r + 1) for r, column in enumerate(partial)]
 
     def permute(self, state: Sequence[int]) -> list[int]:
+        p, slot, full_mask, shifts = self._p, self._slot, self._full_mask, self._full_shifts
+        mask, degree = 2**slot - 1, self._degree
+
         def sboxes(state: list[int]) -> list[int]:
-            return [(cube := x * x * x % P) * cube * x % P for x in state]
+            if degree == 7:
+                return [(cube := x * x * x % p) * cube * x % p for x in state]
+            return [x**degree % p for x in state]
 
         def apply(columns: list[int], state: Sequence[int]) -> list[int]:
             sums = sum(map(mul, columns, (1, *state)))
-            return [sums >> shift & _FULL_MASK for shift in _FULL_SHIFTS]
+            return [sums >> shift & full_mask for shift in shifts]
 
         for columns in self._before:
             state = sboxes(apply(columns, state))
         sums = sum(map(mul, self._into_forms, (1, *state)))
         for column in self._partial:
-            x = (sums & _FORM_MASK) % P
-            cube = x * x * x % P
-            sums = (sums >> _FORM_SLOT) + (cube * cube * x % P) * column
-        state = [(sums >> _FORM_SLOT * i & _FORM_MASK) % P for i in range(WIDTH)]
+            sums = (sums >> slot) + ((sums & mask) % p) ** degree % p * column
+        state = [(sums >> slot * i & mask) % p for i in range(len(state))]
         for columns in self._after:
             state = apply(columns, sboxes(state))
-        return [x % P for x in state]
+        return [x % p for x in state]
+
+
+class _InWords:
+    """Permutes a batch of states over a 31-bit field, whose products fit 64 bits.
+
+    The maps run in floats, on a *history* with a column for each state. Its rows are a 1, a full
+    round's outputs, and those of the partial rounds so far. The forms are cut into halves of 16
+    bits, so that a sum of up to 64 terms is exact.
+    """
+
+    def __init__(self, maps: _Maps, p: int, degree: int) -> None:
+        self._p, self._degree = np.array(p, np.uint64), degree
+        self._before = [matrix.astype(float) for matrix in maps.before]
+        self._after = [matrix.astype(float) for matrix in maps.after]
+        self._forms = np.array([maps.forms & 0xFFFF, maps.forms >> 16], float)
+
+    def _reduced(self, words: Words) -> Words:
+        words -= words // self._p * self._p  # NumPy has no quick remainder by a constant
+        return words
+
+    def _sboxes(self, words: Words) -> Words:
+        power = self._reduced(words)
+        square = self._reduced(power * power)
+        for _ in range(self._degree // 2):
+            power = self._reduced(power * square)
+        return power
+
+    def permute(self, states: Words) -> Words:
+        width, count = states.shape
+        history = np.ones((self._forms.shape[2], count))
+        full, outputs = history[: 1 + width], history[1 : 1 + width]
+
+        def evaluate(forms: Floats) -> Words:
+            low, high = (forms @ history[: forms.shape[-1]]).astype(np.uint64)
+            return np.asarray(low + (self._reduced(high) << 16))
+
+        outputs[:] = states
+        for matrix in self._before:
+            outputs[:] = self._sboxes((matrix @ full).astype(np.uint64))
+        for r, known in enumerate(range(1 + width, len(history))):
+            history[known] = self._sboxes(evaluate(self._forms[:, r, :known]))
+        words = evaluate(self._forms[:, -width:])
+        for matrix in self._after:
+            outputs[:] = self._sboxes(words)
+            words = (matrix @ full).astype(np.uint64)
+        return self._reduced(words)
 
 
 class _InLimbs:
-    """Permutes a batch of states, in the arithmetic of ``_limbs``.
+    """Permutes a batch of states over Goldilocks, in the arithmetic of ``_limbs``.
 
     The forms apply to a *history* with a column for each state. Its rows are a 1, the 36 limbs of
     a full round's outputs (limb by limb), and 3 limbs for each partial round so far. A sum over

@@ -7,11 +7,15 @@ from pkgutil import resolve_name
 from typing import Any
 
 from boojum_gpu._device.kernels import Kernel, blocks_for
+from boojum_gpu._device.layouts import field_for
 from boojum_gpu._device.operands import Vector, require_disjoint, require_length, variable, vector
 from boojum_gpu._device.sources import constant
 from boojum_gpu.fields import BF, Words, checked_words
 from boojum_gpu.hashes import _bn254
+from boojum_gpu.hashes._small import SMALL_FIELDS, small_kernel
 from cudart_py import (
+    DeviceSlice,
+    KernelFunction,
     StreamLike,
     alloc_scratch,
     get_device,
@@ -27,6 +31,9 @@ from cudart_py.library import Element
 
 SEED_WORDS, MAX_BITS = 4, 64
 _THREADS = constant("proof_of_work/search.cuh", "SEARCH_THREADS")
+_SEARCH_WITNESS = {
+    field: small_kernel(field, "proof_of_work/small.cu", "search_small") for field in SMALL_FIELDS
+}
 
 
 class ProofOfWork:
@@ -85,13 +92,34 @@ class ProofOfWork:
         limit = integer("max_nonce", max_nonce, 0, U64_MAX)
         smallest = variable("result", result, u64)
         require_disjoint("result", smallest, seed=given)
-        kernel, device = self._kernel(), get_device_properties(get_device())
-        on_each = max_active_blocks_per_multiprocessor(kernel, _THREADS, 0)
-        resident = device.multiProcessorCount * on_each
-        memory_set_async(smallest.transmute(u8), 0xFF, stream)
-        # Threads far beyond the expected number of tries would only delay the end.
-        if blocks := min(resident, blocks_for(min(limit, 4 << bits), _THREADS)):
-            kernel.launch_1d(blocks, _THREADS, stream, given, (1 << bits) - 1, limit, smallest)
+        _launch_search(self._kernel(), given, bits, limit, smallest, stream)
+
+
+def queue_witness(state: DeviceSlice, bits: int, stream: StreamLike) -> DeviceSlice:
+    """Return the smallest witness for the state of Plonky3's challenger, in a slice of its field.
+
+    If no element of the field is one, the slice has the word 2^32 - 1.
+    """
+    field, smallest = field_for(state.dtype), alloc_scratch(u64, 1, stream)
+    _launch_search(_SEARCH_WITNESS[field](), state, bits, field.ORDER, smallest, stream)
+    return smallest.transmute(field)[:1]
+
+
+def _launch_search(
+    kernel: KernelFunction,
+    seed: DeviceSlice,
+    bits: int,
+    limit: int,
+    smallest: DeviceSlice,
+    stream: StreamLike,
+) -> None:
+    device = get_device_properties(get_device())
+    on_each = max_active_blocks_per_multiprocessor(kernel, _THREADS, 0)
+    resident = device.multiProcessorCount * on_each
+    memory_set_async(smallest.transmute(u8), 0xFF, stream)
+    # Threads far beyond the expected number of tries would only delay the end.
+    if blocks := min(resident, blocks_for(min(limit, 4 << bits), _THREADS)):
+        kernel.launch_1d(blocks, _THREADS, stream, seed, (1 << bits) - 1, limit, smallest)
 
 
 def _seed(value: Any) -> Words:

@@ -64,6 +64,13 @@ DEVICE_FN Int128 biased_product(u64 x, u64 y) {
   return {low(bottom), high(bottom), low(top), high(top) + 1};
 }
 
+// Returns a * b rounded down, for a, b >= 0. The error keeps its sign even where it underflows.
+DEVICE_FN double mul_down(double a, double b) {
+  const double nearest = a * b;
+  const bool is_above = __double_as_longlong(__fma_rn(a, b, -nearest)) < 0;
+  return __longlong_as_double(__double_as_longlong(nearest) - is_above);
+}
+
 // Adds 1. Whoever then reads the sum with load_acquire also sees the writes that came before.
 DEVICE_FN void increment_release(u32* counter) {
   __threadfence();
@@ -182,6 +189,8 @@ DEVICE_FN Int128 biased_product(u64 x, u64 y) {
       : "r"(low(x)), "r"(high(x)), "r"(low(y)), "r"(high(y)));
   return product;
 }
+
+DEVICE_FN double mul_down(double a, double b) { return __dmul_rz(a, b); }
 
 DEVICE_FN void increment_release(u32* counter) {
   asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");

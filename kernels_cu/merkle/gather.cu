@@ -1,10 +1,11 @@
 // Collects what a Merkle opening consists of. Words are moved as they are, one by each thread. The
 // indexes come from device memory, so one that is out of range gives zeros.
 #include "bn254/field.cuh"
+#include "field/field.cuh"
 
 // Sets result[(i << log_rows) + j, c] to values[(indexes[i] << log_rows) + j, c].
-__global__ void gather_rows(const u32* indexes, u32 log_rows, const u64* values, u64 values_stride,
-                            u64 values_rows, u64* result, u64 result_stride, u64 result_rows,
+__global__ void gather_rows(const u32* indexes, u32 log_rows, const Word* values, u64 values_stride,
+                            u64 values_rows, Word* result, u64 result_stride, u64 result_rows,
                             u64 columns) {
   const u64 column = thread_number() / result_rows, row = thread_number() % result_rows;
   if (column >= columns) return;

@@ -1,10 +1,9 @@
 // Turns a transcript's words into the indexes of queries.
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
-// Cuts `count` indexes of `bits` <= 32 bits from the low 64 - bits bits of each of the words.
-__global__ void cut_indexes(const BF* words, u32 bits, u32* indexes, u64 count) {
+// Cuts `count` indexes of `bits` <= 32 bits from the low `usable` bits of each of the words.
+__global__ void cut_indexes(const BF* words, u32 usable, u32 bits, u32* indexes, u64 count) {
   if (thread_number() >= count) return;
-  const u32 usable = 64 - bits;
   u32 index = 0;
   ROLLED for (u64 bit = 0, place = thread_number() * bits; bit < bits; bit++, place++) {
     index |= (words[place / usable].word >> place % usable & 1) << bit;

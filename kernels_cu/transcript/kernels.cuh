@@ -6,15 +6,15 @@
 // words as one element of its own field.
 #pragma once
 
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 constexpr int STATE_WORDS = 20;
 // How a message is read: as field elements, as the 32-bit halves of each word, or as digests.
 constexpr u32 AS_WORDS = 0, AS_HALVES = 1, AS_DIGESTS = 2;
 
+// Absorbs a message word by word. A Duplex that can take whole blocks overloads this.
 template <class Duplex>
-__global__ void absorb(u64* state, const u64* message, u64 length, u32 form) {
-  Duplex duplex(state);
+DEVICE_FN void absorb_message(Duplex& duplex, const u64* message, u64 length, u32 form) {
   if constexpr (Duplex::TAKES_DIGESTS) {
     if (form == AS_DIGESTS) {
       ROLLED for (u64 i = 0; i < length; i += 4) duplex.absorb_digest(message + i);
@@ -27,13 +27,19 @@ __global__ void absorb(u64* state, const u64* message, u64 length, u32 form) {
     const u64 place = i >> halved;
     if (i % (32 << halved) == 0) ahead = message[min(place + threadIdx.x, length - 1)];
     const u64 word = __shfl_sync(FULL_WARP, ahead, place % 32);
-    duplex.absorb(canonical(BF{halved ? i % 2 ? high(word) : low(word) : word}));
+    duplex.absorb(canonical(BF{Word(halved ? i % 2 ? high(word) : low(word) : word)}));
   }
+}
+
+template <class Duplex>
+__global__ void absorb(Word* state, const Word* message, u64 length, u32 form) {
+  Duplex duplex(state);
+  absorb_message(duplex, message, length, form);
   duplex.store(state);
 }
 
 template <class Duplex>
-__global__ void squeeze(u64* state, BF* words, u64 count) {
+__global__ void squeeze(Word* state, BF* words, u64 count) {
   Duplex duplex(state);
   ROLLED for (u64 i = 0; i < count; i++) {
     const BF word = duplex.squeeze();

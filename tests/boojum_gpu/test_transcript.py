@@ -6,7 +6,8 @@ import pickle
 import numpy as np
 import pytest
 
-from boojum_gpu.fields import BF, VEF, ExtensionField, FieldArray, Fr
+from boojum_gpu._device import tuning
+from boojum_gpu.fields import BF, VEF, BabyBear, ExtensionField, FieldArray, Fr, KoalaBear
 from boojum_gpu.hashes import (
     BLAKE2S_WORK,
     BN254,
@@ -17,9 +18,11 @@ from boojum_gpu.hashes import (
     SUITES,
     Suite,
     Transcript,
+    _work,
+    as_hasher,
 )
 from cudart_py import upload_scratch
-from tests import reference, reference_bn254
+from tests import reference, reference_bn254, reference_plonky3
 from tests.reference import P
 
 
@@ -239,3 +242,109 @@ def test_queued_calls_give_the_hosts_values(suite, is_on_device, rng, words, str
     assert queued.challenge() == host.challenge()
     with pytest.raises(ValueError, match="each digest has 4"):
         queued.queue_absorb_cap(upload_scratch(BF, [1, 2, 3]), suite.hasher)
+
+
+small_fields = pytest.mark.parametrize("field", [BabyBear, KoalaBear], ids=lambda f: f.NAME)
+
+
+def is_witness(challenger, bits, witness):
+    challenger.observe([witness])
+    return challenger.sample() % 2**bits == 0
+
+
+@small_fields
+@pytest.mark.sanitize
+@pytest.mark.parametrize("where", ["host", "integer quotients", "FP64 quotients"])
+def test_plonky3s_challenger_under_any_order_of_calls(
+    field, where, rng, words, stream, monkeypatch
+):
+    monkeypatch.setattr(tuning, "_has_fast_fp64", lambda device: where == "FP64 quotients")
+    verifier, slow = Transcript(field=field), reference_plonky3.Challenger(field.ORDER)
+    prover = verifier.copy() if where == "host" else Transcript.on_device(field=field)
+    hasher = as_hasher(None, field)
+    for kind, count in [*rng.integers(0, [6, 10], (50, 2)).tolist(), [0, 67], [2, 5]]:
+        on = stream if count % 2 else None
+        prover.copy().absorb(1)
+        if kind == 0:
+            verifier.absorb(message := words(count))
+            prover.queue_absorb(upload_scratch(field, message, on), on)
+            slow.observe(message.tolist())
+        elif kind == 1:
+            verifier.absorb_cap(cap := words(count // 3, 8), hasher)
+            prover.queue_absorb_cap(upload_scratch(field, cap.ravel(), on), hasher, on)
+            slow.observe(cap.ravel().tolist())
+        elif kind == 2:
+            wanted = [tuple(slow.sample() for _ in range(4)) for _ in range(count // 2)]
+            found = prover.queue_challenges(count // 2, on)
+            assert found.dtype is field.Extension
+            assert [*map(tuple, found.to_numpy().tolist())] == wanted
+            assert [verifier.challenge().words for _ in wanted] == wanted
+        elif kind == 3:
+            size = 2 ** (count * 10 // 3)
+            wanted = [slow.sample() % size for _ in range(3)]
+            assert prover.queue_indexes(3, size, on).to_numpy().tolist() == wanted
+            assert verifier.query_indexes(3, size) == wanted
+        elif kind == 4:
+            value = field.Extension(*words(4).tolist())
+            verifier.absorb(value, field(count))
+            prover.absorb(FieldArray.from_coefficients(*value.coeffs), [count])
+            slow.observe([*value.words, count])
+        else:
+            bits, found = count % 4, prover.queue_grind(count % 4, on)
+            (witness,) = found.to_numpy().tolist()
+            assert found.dtype is field
+            assert not any(is_witness(copy.deepcopy(slow), bits, w) for w in range(witness))
+            assert not any(verifier.copy().check_work(bits, w) for w in range(witness))
+            for alias in witness + field.ORDER, witness - field.ORDER, witness + 2**32:
+                assert not verifier.copy().check_work(bits, alias)
+            assert verifier.check_work(bits, witness)
+            assert is_witness(slow, bits, witness) if bits else witness == 0
+    assert prover.squeeze() == verifier.squeeze() == field(slow.sample())
+
+
+@small_fields
+def test_a_search_that_finds_no_witness(field, monkeypatch):
+    """No CPU could try all elements, so the search gets only the first 300."""
+    launch, limits = _work._launch_search, []
+
+    def shortened(kernel, seed, bits, limit, *rest):
+        limits.append(limit)
+        launch(kernel, seed, bits, 300, *rest)
+
+    monkeypatch.setattr(_work, "_launch_search", shortened)
+    (word,) = Transcript.on_device(field=field).queue_grind(30).to_numpy().tolist()
+    assert word == 2**32 - 1
+    assert not Transcript(field=field).check_work(30, word)
+    with pytest.raises(ValueError, match=f"no element of {field.NAME} proves 30 bits"):
+        Transcript(field=field).grind(30)
+    assert limits == [field.ORDER] * 2
+
+
+@pytest.mark.parametrize("make", [Transcript, Transcript.on_device], ids=["host", "device"])
+def test_what_plonky3s_challenger_refuses_leaves_no_trace(make):
+    transcript, other = make(field=BabyBear), upload_scratch(KoalaBear, [0] * 8)
+    for call in (
+        lambda: transcript.absorb(1, [KoalaBear(1)]),
+        lambda: transcript.absorb(KoalaBear.Extension.ONE),
+        lambda: transcript.absorb(FieldArray([1], KoalaBear)),
+        lambda: transcript.absorb_cap([[0] * 8], as_hasher(None, KoalaBear)),
+        lambda: transcript.queue_absorb(other),
+        lambda: transcript.queue_absorb_cap(other, None),
+    ):
+        with pytest.raises(TypeError, match=r"KoalaBear.*BabyBear"):
+            call()
+    for call in (
+        lambda: transcript.absorb(1, 2**32),
+        lambda: transcript.absorb_cap([[0] * 4], None),
+        lambda: transcript.query_indexes(1, 2**31),
+        lambda: transcript.queue_indexes(1, 2**31),
+        lambda: transcript.grind(31),
+        lambda: transcript.check_work(31, 0),
+    ):
+        with pytest.raises(ValueError, match=r"must|can be|row of 8"):
+            call()
+    assert transcript.challenge() == Transcript(field=BabyBear).challenge()
+    with pytest.raises(TypeError, match="a transcript over BabyBear takes none"):
+        make(work=BLAKE2S_WORK, field=BabyBear)
+    with pytest.raises(TypeError, match="field must be one of"):
+        make(field=Fr)
