@@ -38,7 +38,7 @@ def test_a_memory_bound_expression(variant, time_on_device):
 POWERS = np.dtype([("of", np.uint64, (2 * WIDTH + 1, 2))])
 BY_HAND = module_with_headers(
     """
-#include "field/extension.cuh"
+#include "field/field.cuh"
 constexpr int W = 8;
 struct Powers { EF of[2 * W + 1]; };
 __global__ void quotient(const BF* trace, const BF* step, const BF* first, const BF* last,

@@ -46,7 +46,7 @@ def test_gate(params, prepare, time_on_device, benchmark):
     term = reference.contribution(
         params, shape, function, last_row, Ext(alpha.to_numpy().ravel().tolist()), 5
     )
-    assert row_of(quotient.transmute(BF), ROWS, -1) == (before + term).pair
+    assert row_of(quotient.transmute(BF), ROWS, -1) == (before + term).coeffs
     columns = shape[0] * params.repetitions_count + params.selector_count + shape[2] + 4
     benchmark.extra_info["least_bytes"] = 8 * columns * ROWS
     time_on_device(call)

@@ -91,5 +91,5 @@ def test_barycentric(prepare, time_on_device):
     )
     args = impl, matrix, weights, *scratch, evals
     call = prepare(bc.batch_eval, *args)
-    assert evals.to_numpy()[-1].tolist() == (Ext((5, 2**63)) ** 3).pair
+    assert evals.to_numpy()[-1].tolist() == (Ext((5, 2**63)) ** 3).coeffs
     time_on_device(call)

@@ -1,16 +1,17 @@
 """Evaluates polynomials of degree below N at a point, from their values on a coset of N points.
 
-Wherever the extension field is meant, either layout will do.
+Wherever the extension field is meant, either layout will do. The classes' ``X`` and ``Y`` are
+Goldilocks' types. Over another field they stand for its base and its extension.
 """
 
 from typing import Any, ClassVar
 
 from boojum_gpu._bits import log2_exact
+from boojum_gpu._device.layouts import field_for, layouts_of
 from boojum_gpu._device.operands import (
     Matrix,
     MatrixChunk,
     Vector,
-    layouts_of,
     matrix_chunk,
     plain_slice,
     require_length,
@@ -22,7 +23,7 @@ from boojum_gpu._device.operands import (
 from boojum_gpu._device.scalars import BaseValue, HostValue, base_word, scalar
 from boojum_gpu._device.scratch import Scratch, take_scratch, temp_storage_bytes
 from boojum_gpu._primitives.evaluation import dot_columns, lagrange_weights, parts_per_column
-from boojum_gpu.fields import BF, OMEGA_LOG_ORDER, ExtensionField, P
+from boojum_gpu.fields import BF, ExtensionField, Field
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py.checks import boolean
 
@@ -80,6 +81,10 @@ def _require_impl(impl: object, base: type) -> None:
         raise TypeError(f"impl must be one of the classes {names}, not {impl!r}")
 
 
+def _over(field: Field, dtype: Any) -> Any:
+    return field if dtype is BF else field.Extension
+
+
 def precompute_lagrange_coeffs(
     impl: type[PrecomputeImpl],
     x: HostValue | Vector,
@@ -98,14 +103,15 @@ def precompute_lagrange_coeffs(
     ``impl.X``. ``x`` is a host value or a variable, and ``common_factor_storage`` may be None.
     """
     _require_impl(impl, PrecomputeImpl)
-    point, field = scalar("x", x, impl.X), layouts_of(impl.X)
+    base = field_for(vector("lagrange_coeffs", lagrange_coeffs).dtype)
+    point, field = scalar("x", x, _over(base, impl.X)), layouts_of(_over(base, impl.X))
     outputs, factor = {}, None
     if common_factor_storage is not None:
         name = "common_factor_storage"
         factor = outputs[name] = variable(name, common_factor_storage, field)
     weights = outputs["lagrange_coeffs"] = vector("lagrange_coeffs", lagrange_coeffs, field)
-    log2_exact("the length of lagrange_coeffs", len(weights), OMEGA_LOG_ORDER)
-    if not (shift := base_word("coset", coset) % P):
+    log2_exact("the length of lagrange_coeffs", len(weights), base.MAX_LOG_SIZE)
+    if not (shift := base_word("coset", coset, base) % base.ORDER):
         raise ValueError("coset is 0; it must be the coset's first point")
     require_outputs_apart(outputs, x=point)
     is_reversed = boolean("bit_reverse", bit_reverse)
@@ -114,7 +120,8 @@ def precompute_lagrange_coeffs(
 
 def _checked_values(impl: type[EvalImpl], batch_ys: MatrixChunk) -> Matrix:
     _require_impl(impl, EvalImpl)
-    return matrix_chunk("batch_ys", batch_ys, layouts_of(impl.Y))
+    field = matrix_chunk("batch_ys", batch_ys).field
+    return matrix_chunk("batch_ys", batch_ys, layouts_of(_over(field, impl.Y)))
 
 
 def _partial_sums_count(values: Matrix) -> int:
@@ -153,7 +160,7 @@ def batch_eval(
     and ``evals`` are in the field ``impl.X``. Either scratch may be None.
     """
     values = _checked_values(impl, batch_ys)
-    field = layouts_of(impl.X)
+    field = layouts_of(_over(values.field, impl.X))
     weights = vector("lagrange_coeffs", lagrange_coeffs, field)
     if values.cols:
         require_length("lagrange_coeffs", weights, values.rows, "one for each row of batch_ys")

@@ -66,32 +66,32 @@ class Context(NoConstructor, Closing):
     @property
     def powers_of_w_fine(self) -> DeviceAllocation:
         """The table holds ω_30^i for i < 2^(30 - a)."""
-        return self._table(root_power(OMEGA_LOG_ORDER, 1), OMEGA_LOG_ORDER - self._a, False)
+        return self._table(root_power(BF, OMEGA_LOG_ORDER, 1), OMEGA_LOG_ORDER - self._a, False)
 
     @property
     def powers_of_w_coarse(self) -> DeviceAllocation:
         """The table holds ω_a^i for i < 2^a."""
-        return self._table(root_power(self._a, 1), self._a, False)
+        return self._table(root_power(BF, self._a, 1), self._a, False)
 
     @property
     def powers_of_w_fine_bitrev_for_ntt(self) -> DeviceAllocation:
         """The table holds ω_30^rev(i) for i < 2^(29 - a)."""
-        return self._table(root_power(OMEGA_LOG_ORDER, 1), OMEGA_LOG_ORDER - 1 - self._a, True)
+        return self._table(root_power(BF, OMEGA_LOG_ORDER, 1), OMEGA_LOG_ORDER - 1 - self._a, True)
 
     @property
     def powers_of_w_coarse_bitrev_for_ntt(self) -> DeviceAllocation:
         """The table holds ω_(a+1)^rev(i) for i < 2^a."""
-        return self._table(root_power(self._a + 1, 1), self._a, True)
+        return self._table(root_power(BF, self._a + 1, 1), self._a, True)
 
     @property
     def powers_of_w_inv_fine_bitrev_for_ntt(self) -> DeviceAllocation:
         """The table holds ω_30^-rev(i) for i < 2^(29 - a)."""
-        return self._table(root_power(OMEGA_LOG_ORDER, -1), OMEGA_LOG_ORDER - 1 - self._a, True)
+        return self._table(root_power(BF, OMEGA_LOG_ORDER, -1), OMEGA_LOG_ORDER - 1 - self._a, True)
 
     @property
     def powers_of_w_inv_coarse_bitrev_for_ntt(self) -> DeviceAllocation:
         """The table holds ω_(a+1)^-rev(i) for i < 2^a."""
-        return self._table(root_power(self._a + 1, -1), self._a, True)
+        return self._table(root_power(BF, self._a + 1, -1), self._a, True)
 
     @property
     def powers_of_g_f_fine(self) -> DeviceAllocation:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from boojum_gpu._device.kernels import Kernel, shipped_kernels, shipped_modules
 from boojum_gpu._device.tuning import FP64_LIMBS
 from boojum_gpu.era import CIRCUITS, circuit_type
-from boojum_gpu.fields import BF, P
+from boojum_gpu.fields import BF, FIELDS, Field, P, checked_field
 from boojum_gpu.prover import plans
 from cudart_py import Module, device_synchronize, get_device, upload_scratch
 from cudart_py.checks import instance
@@ -22,6 +22,7 @@ def warm(
     arch: str | None = None,
     *,
     only: Sequence[str] = (),
+    fields: Sequence[Field] = FIELDS,
     on_progress: Callable[[int, int], object] | None = None,
 ) -> int:
     """Compile the shipped kernels and those of Era's circuits into the cache, and count them.
@@ -29,12 +30,13 @@ def warm(
     They are compiled for the current device, or for an ``arch`` such as ``"sm_90"``, which needs
     no GPU. ``only`` chooses folders or files of ``kernels_cu``, such as ``["ntt", "scan"]``,
     and "era" or "era/base-1" what is generated for those circuits, under any plan for memory.
+    The shipped kernels are compiled for each of ``fields``.
     ``on_progress(done, total)`` is called after each kernel, and the total grows as circuits'
     kernels are found. A kernel that cannot be stored raises ``OSError``.
     """
     if kernel_cache_dir() is None:
         raise ValueError("the kernel cache is off, because CUDART_PY_CACHE_DIR is empty")
-    kernels, circuits = _chosen(only)
+    (kernels, circuits), fields = _chosen(only), [*map(checked_field, fields)]
     if arch is None:
         get_device()  # a warning or an error of the start-up comes once, from this thread
     pool = ThreadPoolExecutor(os.cpu_count())  # the compilers release the GIL
@@ -53,7 +55,7 @@ def warm(
 
     with requiring_cache_writes():
         try:
-            for modules in _modules_of(kernels, circuits):
+            for modules in _modules_of(kernels, circuits, fields):
                 jobs |= {m: pool.submit(m.compile, arch) for m in modules if m not in jobs}
                 collect(waits=False)
             collect(waits=True)
@@ -82,10 +84,12 @@ def _chosen(paths: Sequence[str]) -> tuple[list[Kernel], list[str]]:
     return [kernel for kernel in kernels if kernel in chosen], circuits
 
 
-def _modules_of(kernels: Sequence[Kernel], circuits: Sequence[str]) -> Iterator[list[Module]]:
+def _modules_of(
+    kernels: Sequence[Kernel], circuits: Sequence[str], fields: Sequence[Field]
+) -> Iterator[list[Module]]:
     """Yield a module for each instantiation, and then what each circuit's dry runs launch."""
-    yield shipped_modules(kernels)
-    for kind in map(circuit_type, circuits):
+    yield shipped_modules(kernels, fields)
+    for kind in map(circuit_type, circuits if BF in fields else ()):
         offered = plans(kind.blank_key(), kind.config)
         yield [*dict.fromkeys(module for plan in offered for module in plan.modules)]
 

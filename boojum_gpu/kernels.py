@@ -23,11 +23,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from boojum_gpu._device.cpp_types import identifier
-from boojum_gpu._device.kernels import blocks_for
+from boojum_gpu._device.kernels import blocks_for, field_defines
 from boojum_gpu._device.operands import matrix_chunk
 from boojum_gpu._device.pointers import KernelStruct
 from boojum_gpu._device.sources import parameter_spellings
-from boojum_gpu.fields import BF, VEF, ExtensionField
+from boojum_gpu.fields import Field, Goldilocks, checked_field
 from cudart_py import KernelFunction, Module, f32, f64, i8, i16, i32, i64, ptr, u8, u16, u32, u64
 from cudart_py.checks import U64_MAX, instance, integer_value
 from cudart_py.library import Element, as_element, element_axis
@@ -36,9 +36,6 @@ from kernels_cu import ROOT
 __all__ = ["blocks_for", "from_source"]
 
 _TYPES: dict[str, Element] = {
-    "BF": BF,
-    "EF": ExtensionField,
-    "VEF": VEF,
     "u32": u32,
     "u64": u64,
     "bool": u8,
@@ -61,12 +58,15 @@ def from_source(
     source: str,
     name: str,
     *,
+    field: Field = Goldilocks,
     types: Mapping[str, Any] | None = None,
     defines: Mapping[str, str | int | None] | None = None,
     options: Sequence[str] = (),
     include_dirs: Sequence[str | os.PathLike[str]] = (),
 ) -> KernelFunction:
     """Return the kernel ``name`` of ``source``, which is compiled after ``boojum.cuh``.
+
+    There ``BF``, ``EF`` and ``VEF`` are the three element types of ``field``.
 
     The types of the arguments are read from the kernel's signature, and checked at each launch.
     ``types`` maps further C++ names in it to element types or NumPy dtypes. ``name`` may have
@@ -77,8 +77,15 @@ def from_source(
     text = f'#include "boojum.cuh"\n{macros}#line 1\n{instance("source", source, str)}'
     is_one_folder = isinstance(include_dirs, str | os.PathLike)  # which Module refuses
     folders = include_dirs if is_one_folder else [*include_dirs, ROOT]
-    module = Module.from_source(text, name="source.cu", options=options, include_dirs=folders)
-    known = {**_TYPES, **(types or {})}
+    module = Module.from_source(
+        text,
+        name="source.cu",
+        options=options,
+        defines=field_defines(checked_field(field)),
+        include_dirs=folders,
+    )
+    of_field = {"BF": field, "EF": field.Extension, "VEF": field.VectorizedExtension}
+    known = {**_TYPES, **of_field, **(types or {})}
     spellings = parameter_spellings(source, instance("name", name, str))
     return module.kernel(name, *(_parameter_type(spelling, known) for spelling in spellings))
 

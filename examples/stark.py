@@ -9,25 +9,24 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from boojum_gpu import fri
+from boojum_gpu import fields, fri
 from boojum_gpu.commitment import commit, commit_to_coefficients
 from boojum_gpu.expr import Fused, Rotations, fuse, weighted_sum
-from boojum_gpu.fields import BF, ExtensionField, Words
+from boojum_gpu.fields import BaseElement, ExtensionElement, Words
 from boojum_gpu.hashes import Transcript
 from boojum_gpu.poly import Domain, Evaluations
 
-WIDTH, CONFIG = 8, fri.FriConfig(lde_factor=2, cap_size=4, num_queries=100)
-Proof = tuple[
-    Words, Words, fri.OpeningProof
-]  # the caps of the trace and the quotient, and openings
+FIELD = fields.Goldilocks  # or BabyBear, or KoalaBear
+WIDTH, CONFIG = 8, fri.FriConfig(lde_factor=2, cap_size=4, num_queries=100, field=FIELD)
+Proof = tuple[Words, Words, fri.OpeningProof]  # with the caps of the trace and the quotient
 
 
 def step(row: Sequence[Any]) -> list[Any]:
     return [row[i] ** 2 * row[(i + 1) % WIDTH] + row[(i + 2) % WIDTH] + i + 1 for i in range(WIDTH)]
 
 
-def make_trace(rows: int) -> list[Sequence[BF]]:
-    trace = [[BF(i + 1) for i in range(WIDTH)]]
+def make_trace(rows: int) -> list[Sequence[BaseElement]]:
+    trace = [[FIELD(i + 1) for i in range(WIDTH)]]
     while len(trace) < rows:
         trace.append(step(trace[-1]))
     return list(zip(*trace, strict=True))  # as columns
@@ -36,7 +35,7 @@ def make_trace(rows: int) -> list[Sequence[BF]]:
 @cache
 def quotient(rows: int) -> Fused:
     """Each constraint is divided by a polynomial that is 0 in the rows where it must hold."""
-    domain = Domain(rows)
+    domain = Domain(rows, field=FIELD)
 
     def function(row: Any, x: Any, alpha: Any, result: Any) -> Any:
         steps = weighted_sum(alpha, row.rotate(1) - step(row))
@@ -47,13 +46,13 @@ def quotient(rows: int) -> Fused:
     return fuse(function)
 
 
-def claims(rows: int, z: ExtensionField) -> list[fri.Claim]:
+def claims(rows: int, z: ExtensionElement) -> list[fri.Claim]:
     """Open the trace in two neighbouring rows, and the quotient."""
-    return [fri.Claim(z * Domain(rows).generator, 0), fri.Claim(z, 0), fri.Claim(z, 1)]
+    return [fri.Claim(z * Domain(rows, field=FIELD).generator, 0), fri.Claim(z, 0), fri.Claim(z, 1)]
 
 
-def prove(trace: Evaluations, result: BF) -> Proof:
-    rows, transcript = trace.domain.size, Transcript.on_device()
+def prove(trace: Evaluations, result: BaseElement) -> Proof:
+    rows, transcript = trace.domain.size, Transcript.on_device(field=FIELD)
     committed = commit(trace, CONFIG.lde_factor, CONFIG.cap_size)
     transcript.absorb(rows, result, committed.cap)
     lde = committed.evaluations
@@ -69,8 +68,8 @@ def prove(trace: Evaluations, result: BF) -> Proof:
     )
 
 
-def verify(rows: int, result: BF, proof: Proof) -> None:
-    (trace_cap, quotient_cap, openings), transcript = proof, Transcript()
+def verify(rows: int, result: BaseElement, proof: Proof) -> None:
+    (trace_cap, quotient_cap, openings), transcript = proof, Transcript(field=FIELD)
     transcript.absorb(rows, result, trace_cap)
     alpha = transcript.challenge()
     transcript.absorb(quotient_cap)

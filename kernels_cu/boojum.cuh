@@ -1,4 +1,4 @@
-// The header for your own kernels: the fields BF and EF, and Matrix. docs/kernels.md describes it.
+// The header for your own kernels: a field as BF and EF, and Matrix. docs/kernels.md describes it.
 //
 // The types wrap those of field/, whose results are any word of the right residue. Here every
 // assignment makes its value canonical, so that no store can forget to, while temporaries and
@@ -6,7 +6,7 @@
 #pragma once
 
 namespace boojum_internal {
-#include "field/extension.cuh"
+#include "field/field.cuh"
 
 // These aliases exist only for an integer type, and for an EF.
 template <class Number>
@@ -21,10 +21,11 @@ DEVICE_FN constexpr bool is_negative(Integer n) {
   return !(n > Integer() || n == Integer());
 }
 
-// A negative integer wraps to 2^64 + n, and adding p wraps that to p + n.
+// A negative integer wraps to 2^64 + n, and adding a large multiple of p wraps that back.
 template <class Integer>
-DEVICE_FN constexpr u64 residue(Integer n) {
-  return is_negative(n) ? (u64)n + P : (u64)n;
+DEVICE_FN constexpr Word residue(Integer n) {
+  const u64 positive = is_negative(n) ? (u64)n + ~0ull / P * P : (u64)n;
+  return positive > (Word)~0ull ? positive % P : positive;
 }
 
 template <class Left, class Right>
@@ -44,9 +45,16 @@ typedef unsigned long long u64;
 using boojum_internal::reverse_bits;
 using boojum_internal::thread_number;
 
+// This keeps its text only where the extension has the coefficients c2 and c3.
+#ifdef FIELD_ORDER
+#define BOOJUM_QUARTIC(...) __VA_ARGS__
+#else
+#define BOOJUM_QUARTIC(...)
+#endif
+#define BOOJUM_COEFFICIENTS(F, x) F(x.c0), F(x.c1) BOOJUM_QUARTIC(, F(x.c2), F(x.c3))
 #define BOOJUM_EACH_OPERATOR(DEFINE) DEFINE(+) DEFINE(-) DEFINE(*) DEFINE(/)
 
-// An element of the Goldilocks field. Any integer converts to its residue.
+// An element of the base field. Any integer converts to its residue.
 class BF {
  public:
   BF() = default;
@@ -70,29 +78,30 @@ class BF {
   boojum_internal::BF unreduced;
 };
 
-// The extension value c0 + c1 u, where u^2 = 7. A BF or an integer converts to one.
+// The extension value c0 + c1 u + ... A BF or an integer converts to one.
 struct EF {
-  BF c0, c1;
+  BF c0, c1 BOOJUM_QUARTIC(, c2, c3);
 
   EF() = default;
   EF(const EF&) = default;
-  DEVICE_FN constexpr EF(BF first, BF second = 0) : c0(first), c1(second) {}
+  DEVICE_FN constexpr EF(BF first, BF second = 0 BOOJUM_QUARTIC(, BF third = 0, BF fourth = 0))
+      : c0(first), c1(second) BOOJUM_QUARTIC(, c2(third), c3(fourth)) {}
   template <class Integer, class = boojum_internal::IfInteger<Integer>>
-  DEVICE_FN constexpr EF(Integer n) : c0(n), c1(0) {}
-  DEVICE_FN explicit EF(boojum_internal::EF x) : c0(x.c0), c1(x.c1) {}
+  DEVICE_FN constexpr EF(Integer n) : EF(BF(n)) {}
+  DEVICE_FN explicit EF(boojum_internal::EF x) : EF(BOOJUM_COEFFICIENTS(BF, x)) {}
 
   EF& operator=(const EF&) & = default;
 };
 
 DEVICE_FN boojum_internal::BF unwrap(BF x) { return x.unreduced; }
-DEVICE_FN boojum_internal::EF unwrap(EF x) { return {unwrap(x.c0), unwrap(x.c1)}; }
+DEVICE_FN boojum_internal::EF unwrap(EF x) { return {BOOJUM_COEFFICIENTS(unwrap, x)}; }
 template <class Integer, class = boojum_internal::IfInteger<Integer>>
 DEVICE_FN boojum_internal::BF unwrap(Integer n) {
   return unwrap(BF(n));
 }
 
 // An operator on two base values, and one for any mix with an extension value. A base operand
-// stays one, since lifting it would double the work of a product.
+// stays one, since lifting it would multiply the work of a product.
 #define BOOJUM_IF_MIXED              \
   template <class Left, class Right, \
             class = boojum_internal::IfExtension<decltype(unwrap(Left()) + unwrap(Right()))>>
@@ -117,7 +126,7 @@ BOOJUM_IF_MIXED DEVICE_FN bool operator==(Left a, Right b) {
 BOOJUM_IF_MIXED DEVICE_FN bool operator!=(Left a, Right b) { return !(a == b); }
 
 DEVICE_FN BF canonical(BF x) { return x.to_u64(); }
-DEVICE_FN EF canonical(EF x) { return {canonical(x.c0), canonical(x.c1)}; }
+DEVICE_FN EF canonical(EF x) { return {BOOJUM_COEFFICIENTS(canonical, x)}; }
 
 // The inverse of 0 is 0. It takes about 75 multiplications, and so does a division.
 DEVICE_FN BF inverse(BF x) { return BF(inverse(unwrap(x))); }
@@ -133,22 +142,31 @@ DEVICE_FN EF pow(EF x, Integer n) {
   return EF(signed_power(unwrap(x), n));
 }
 
-// A Matrix<VEF> holds extension values, and each of its columns is all c0 and then all c1. The
-// type is incomplete, since a pointer alone cannot find an element's two words.
+// A Matrix<VEF> holds extension values, and each of its columns is all c0, all c1 and so on. The
+// type is incomplete, since a pointer alone cannot find an element's words.
 struct VEF;
 
 namespace boojum_internal {
 
+DEVICE_FN ::EF read_vectorized(const ::BF* c0, u64 stride) {
+  return {c0[0], c0[stride] BOOJUM_QUARTIC(, c0[2 * stride], c0[3 * stride])};
+}
+
 // An element of a Matrix<VEF>. It is a copy of the value, so a variable made from it keeps that
 // value. Only an assignment to the expression matrix(row, column) itself stores.
 struct VectorizedElement : ::EF {
-  ::BF *c0_place, *c1_place;
+  ::BF* place;
+  u64 stride;
 
   VectorizedElement() = default;
   VectorizedElement(const VectorizedElement&) = default;
-  DEVICE_FN VectorizedElement(::BF* c0, ::BF* c1) : ::EF(*c0, *c1), c0_place(c0), c1_place(c1) {}
+  DEVICE_FN VectorizedElement(::BF* c0, u64 step)
+      : ::EF(read_vectorized(c0, step)), place(c0), stride(step) {}
 
-  DEVICE_FN ::EF operator=(::EF x) && { return {*c0_place = x.c0, *c1_place = x.c1}; }
+  DEVICE_FN ::EF operator=(::EF x) && {
+    return {place[0] = x.c0, place[stride] = x.c1 BOOJUM_QUARTIC(, place[2 * stride] = x.c2,
+                                                                 place[3 * stride] = x.c3)};
+  }
   DEVICE_FN ::EF operator=(const VectorizedElement& x) && {
     return static_cast<VectorizedElement&&>(*this) = ::EF(x);
   }
@@ -173,11 +191,11 @@ struct Matrix {
     assert(row < rows && column < cols);
 #endif
     if constexpr (boojum_internal::IS_SAME<const Element, const VEF>) {
-      BF* c0 = (BF*)start + 2 * column * stride + row;
+      BF* c0 = (BF*)start + boojum_internal::DEGREE * column * stride + row;
       if constexpr (boojum_internal::IS_SAME<Element, VEF>)
-        return boojum_internal::VectorizedElement(c0, c0 + stride);
+        return boojum_internal::VectorizedElement(c0, stride);
       else
-        return EF(c0[0], c0[stride]);
+        return boojum_internal::read_vectorized(c0, stride);
     } else {
       return ((Element*)start)[column * stride + row];
     }
@@ -186,7 +204,9 @@ struct Matrix {
   DEVICE_FN decltype(auto) operator[](u64 row) const { return (*this)(row, 0); }
 };
 
+#undef BOOJUM_COEFFICIENTS
 #undef BOOJUM_COMPOUND
 #undef BOOJUM_EACH_OPERATOR
 #undef BOOJUM_IF_MIXED
 #undef BOOJUM_OPERATOR
+#undef BOOJUM_QUARTIC

@@ -13,7 +13,8 @@ from hypothesis import settings
 
 import cudart_py
 from boojum_gpu._device import tuning
-from tests.reference import EDGE_WORDS
+from boojum_gpu.fields import FIELDS, Goldilocks
+from tests import reference
 
 os.environ.setdefault("CUDART_PY_HOST_CHECK_RACES", "1")
 with warnings.catch_warnings():
@@ -53,13 +54,22 @@ def rng(request):
     return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
-@pytest.fixture
-def words(rng):
-    """Makes arrays of any 64-bit words, a quarter of them edge cases."""
+@pytest.fixture(params=FIELDS, ids=lambda field: field.NAME)
+def field(request):
+    return request.param
 
-    def make(*shape):
-        edges = rng.choice(np.array(EDGE_WORDS, np.uint64), shape)
-        return np.where(rng.random(shape) < 0.25, edges, rng.integers(0, 2**64, shape, np.uint64))
+
+@pytest.fixture
+def words(rng, request):
+    """Makes arrays of any words, a quarter of them edge cases: of the test's ``field``, if any."""
+    has_field = "field" in request.fixturenames
+    default = request.getfixturevalue("field") if has_field else Goldilocks
+
+    def make(*shape, field=default):
+        dtype = field.numpy_dtype
+        edges = rng.choice(np.array(reference.of(field).edge_words, dtype), shape)
+        is_edge = rng.random(shape) < 0.25
+        return np.where(is_edge, edges, rng.integers(0, 256**dtype.itemsize, shape, dtype))
 
     return make
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from typing import NamedTuple
 
 from kernels_cu import ROOT
 
@@ -18,6 +19,35 @@ EDGE_WORDS = [
 ]
 
 
+class Constants(NamedTuple):
+    """A field as boojum or Plonky3 publishes it. Its extension has u^degree = non_residue."""
+
+    p: int
+    generator: int
+    two_adicity: int
+    largest_root: int
+    degree: int
+    non_residue: int
+
+    @property
+    def edge_words(self):
+        near = [k * self.p + d for k in (1, 2) for d in (-2, -1, 0, 1)]
+        return EDGE_WORDS if self.p == P else [0, 1, 2, *near, 2**31 - 1, 2**31, _E - 1, _E]
+
+
+GOLDILOCKS = Constants(P, 7, 32, 0x185629DCDA58878C, 2, 7)
+CONSTANTS = {
+    "Goldilocks": GOLDILOCKS,
+    "BabyBear": Constants(0x78000001, 31, 27, 440564289, 4, 11),
+    "KoalaBear": Constants(0x7F000001, 3, 24, 1791270792, 4, 3),
+}
+
+
+def of(field):
+    """Give the ``f`` that the functions below take, for any element type of a field."""
+    return CONSTANTS[field.Base.NAME]
+
+
 def rev(i, bits):
     return int(f"{i:0{bits}b}"[::-1], 2)
 
@@ -27,109 +57,118 @@ def bit_reversed(values):
     return [values[rev(i, bits)] for i in range(len(values))]
 
 
-def root(log_n):
-    return pow(0x185629DCDA58878C, 1 << (32 - log_n), P)
+def root(log_n, f=GOLDILOCKS):
+    return pow(f.largest_root, 1 << (f.two_adicity - log_n), f.p)
 
 
-def coset_shift(log_n, log_extension, coset_index):
-    return 7 * pow(root(log_n + log_extension), coset_index, P) % P if log_extension else 1
+def coset_shift(log_n, log_extension, coset_index, f=GOLDILOCKS):
+    if not log_extension:
+        return 1
+    return f.generator * pow(root(log_n + log_extension, f), coset_index, f.p) % f.p
 
 
-def evaluate(coefficients, x):
+def evaluate(coefficients, x, f=GOLDILOCKS):
     value = 0
     for coefficient in reversed(coefficients):
-        value = (value * x + coefficient) % P
+        value = (value * x + coefficient) % f.p
     return value
 
 
-def dft(values, omega):
+def dft(values, omega, f=GOLDILOCKS):
     """[evaluate(values, omega**k) for k], by halving. A test checks that it is."""
     if len(values) == 1:
-        return [values[0] % P]
-    even, odd = dft(values[::2], omega * omega % P), dft(values[1::2], omega * omega % P)
-    turned = times_powers(odd, omega)
-    return [(a + sign * b) % P for sign in (1, -1) for a, b in zip(even, turned, strict=True)]
+        return [values[0] % f.p]
+    even, odd = (dft(values[i::2], omega * omega % f.p, f) for i in (0, 1))
+    turned = times_powers(odd, omega, f=f)
+    return [(a + sign * b) % f.p for sign in (1, -1) for a, b in zip(even, turned, strict=True)]
 
 
-def times_powers(values, base, factor=1):
+def times_powers(values, base, factor=1, f=GOLDILOCKS):
     result = []
     for value in values:
-        result.append(value * factor % P)
-        factor = factor * base % P
+        result.append(value * factor % f.p)
+        factor = factor * base % f.p
     return result
 
 
-def ntt(values, bitrev_inputs=False, inverse=False, log_extension=0, coset_index=0):
+def ntt(values, bitrev_inputs=False, inverse=False, log_extension=0, coset_index=0, f=GOLDILOCKS):
     log_n = len(values).bit_length() - 1
-    shift = coset_shift(log_n, log_extension, coset_index)
+    shift = coset_shift(log_n, log_extension, coset_index, f)
     natural = bit_reversed(values) if bitrev_inputs else values
     if inverse:
-        result = dft(natural, pow(root(log_n), -1, P))
-        result = times_powers(result, pow(shift, -1, P), pow(len(values), -1, P))
+        result = dft(natural, pow(root(log_n, f), -1, f.p), f)
+        result = times_powers(result, pow(shift, -1, f.p), pow(len(values), -1, f.p), f)
     else:
-        result = dft(times_powers(natural, shift), root(log_n))
+        result = dft(times_powers(natural, shift, f=f), root(log_n, f), f)
     return result if bitrev_inputs else bit_reversed(result)
 
 
-def ext_mul(x, y):
-    return [(x[0] * y[0] + 7 * x[1] * y[1]) % P, (x[0] * y[1] + x[1] * y[0]) % P]
+def ext_mul(x, y, f=GOLDILOCKS):
+    product = [0] * (2 * f.degree)
+    for i, a in enumerate(x):
+        for j, b in enumerate(y):
+            product[i + j] += a * b
+    return [(product[i] + f.non_residue * product[f.degree + i]) % f.p for i in range(f.degree)]
 
 
-def ext_add(x, y):
-    return [(x[0] + y[0]) % P, (x[1] + y[1]) % P]
+def ext_add(x, y, f=GOLDILOCKS):
+    return [(a + b) % f.p for a, b in zip(x, y, strict=True)]
 
 
 class Ext:
     """An extension value with operators. An integer mixes in as a base value."""
 
-    def __init__(self, value):
-        pair = value.pair if isinstance(value, Ext) else value
-        c0, c1 = (pair, 0) if isinstance(pair, int) else pair
-        self.pair = [c0 % P, c1 % P]
+    def __init__(self, value, f=GOLDILOCKS):
+        if isinstance(value, Ext):
+            value, f = value.coeffs, value.f
+        coeffs = [value] + [0] * (f.degree - 1) if isinstance(value, int) else value
+        assert len(coeffs) == f.degree
+        self.coeffs, self.f = [c % f.p for c in coeffs], f
 
     def __add__(self, other):
-        return Ext(ext_add(self.pair, Ext(other).pair))
+        return Ext(ext_add(self.coeffs, Ext(other, self.f).coeffs, self.f), self.f)
 
     def __mul__(self, other):
-        return Ext(ext_mul(self.pair, Ext(other).pair))
+        return Ext(ext_mul(self.coeffs, Ext(other, self.f).coeffs, self.f), self.f)
 
     def __sub__(self, other):
-        return self + Ext(other) * -1
+        return self + Ext(other, self.f) * -1
 
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other):
-        return Ext(other) - self
+        return Ext(other, self.f) - self
 
     def __neg__(self):
         return 0 - self
 
     def __truediv__(self, other):
-        c0, c1 = Ext(other).pair
-        return self * (c0, -c1) * pow(c0 * c0 - 7 * c1 * c1, P - 2, P)
+        return self * Ext(other, self.f).inverse()
 
     def __rtruediv__(self, other):
-        return Ext(other) / self
+        return self.inverse() * other
 
     def __pow__(self, exponent):
         if exponent < 0:
-            return (1 / self) ** -exponent
-        result = Ext(1)
+            return self.inverse() ** -exponent
+        result = Ext(1, self.f)
         for bit in f"{exponent:b}":
             result = result * result * (self if bit == "1" else 1)
         return result
 
     def __eq__(self, other):
-        return self.pair == Ext(other).pair
+        return self.coeffs == Ext(other, self.f).coeffs
 
     def __repr__(self):
-        return f"Ext({self.pair})"
+        return f"Ext({self.coeffs})"
 
     def inverse(self):
-        c0, c1 = self.pair
-        return Ext([c0, -c1]) * pow(c0 * c0 - 7 * c1 * c1, P - 2, P)
-
-    __radd__, __rmul__ = __add__, __mul__
+        """The product of x^p, x^(p^2), ... and x lies in the base field, and u^p = step * u."""
+        p, degree = self.f.p, self.f.degree
+        step, others = pow(self.f.non_residue, (p - 1) // degree, p), 1
+        for k in range(1, degree):
+            others *= Ext([c * step ** (i * k) for i, c in enumerate(self.coeffs)], self.f)
+        return others * pow((self * others).coeffs[0], p - 2, p)
 
 
 def scan(values, combine, identity, inclusive=True, reverse=False):
@@ -193,7 +232,7 @@ def layers(leaf_digests, count, permute=poseidon2):
     return result
 
 
-def codeword(column, lde_factor):
-    """Entry t is the column's polynomial at 7 * root(N) ** rev(t)."""
-    coefficients = bit_reversed(ntt(column, inverse=True))
-    return ntt(coefficients + [0] * (len(column) * (lde_factor - 1)), log_extension=1)
+def codeword(column, lde_factor, f=GOLDILOCKS):
+    """Entry t is the column's polynomial at generator * root(N) ** rev(t)."""
+    coefficients = bit_reversed(ntt(column, inverse=True, f=f))
+    return ntt(coefficients + [0] * (len(column) * (lde_factor - 1)), log_extension=1, f=f)

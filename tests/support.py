@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from boojum_gpu import BF, VEF
+from boojum_gpu import BF
+from boojum_gpu._device.layouts import is_vectorized
 from cudart_py import CudaError, DeviceAllocation, Module, u8
 from kernels_cu import ROOT
 
@@ -20,7 +21,7 @@ CANARY = 0xCAFEF00DDEADBEEF
 
 def to_device(array, dtype=BF):
     array = np.ascontiguousarray(array)
-    is_column = dtype is VEF and array.ndim == 2  # of two rows too, where the shape cannot tell
+    is_column = is_vectorized(dtype) and array.ndim == 2  # a square one too, which is ambiguous
     return DeviceAllocation.from_host(dtype, array[None] if is_column else array)
 
 

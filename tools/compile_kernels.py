@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from boojum_gpu._device.kernels import Kernel, shipped_kernels, shipped_modules
+from boojum_gpu.fields import FIELDS, Field, Goldilocks
 from cudart_py import CompileError, Module
 
 # The kernels are tuned for the first target, and the second takes other paths through them.
@@ -30,9 +31,11 @@ class Job(NamedTuple):
     arch: str
 
 
-def _modules_at(kernel: Kernel, index: int) -> list[Module]:
+def _modules_at(kernel: Kernel, index: int, field: Field) -> list[Module]:
     """Return one instantiation, with the longest generated source, in the form of each card."""
-    return kernel.modules(kernel.instantiations[index], max(kernel.sources(), key=len))
+    return kernel.modules(
+        kernel.instantiations[field][index], max(kernel.sources(), key=len), field
+    )
 
 
 def all_jobs(archs: Sequence[str]) -> Iterator[Job]:
@@ -45,19 +48,28 @@ def covering_jobs(archs: Sequence[str]) -> Iterator[Job]:
     """Yield a check of every instantiation, and compiles that reach every kernel and target.
 
     A kernel's list runs from small sizes and types to large ones. The first target gets both ends
-    of each list, the second gets the large end, and the others share the files between them.
+    of each list, the second gets the large end, and the others share the files between them. The
+    31-bit fields have the same code, so they take turns.
     """
-    kernels = shipped_kernels()
+    kernels, small = shipped_kernels(), [field for field in FIELDS if field is not Goldilocks]
     first, *others = archs
-    yield from (Job(Module.check, module, first) for module in shipped_modules(kernels))
-    last_of_each_file = {kernel.path: kernel for kernel in kernels}.values()
-    wanted = [(kernel, 0, first) for kernel in kernels if len(kernel.instantiations) > 1]
-    wanted += [(kernel, -1, arch) for kernel in kernels for arch in archs[:2]]
-    wanted += [
-        (kernel, -1, arch) for kernel, arch in zip(last_of_each_file, itertools.cycle(others[1:]))
+    for_small = [shipped_modules(kernels, [f])[i :: len(small)] for i, f in enumerate(small)]
+    checked = itertools.chain(shipped_modules(kernels, [Goldilocks]), *for_small)
+    yield from (Job(Module.check, module, first) for module in checked)
+    lists = [
+        (kernel, field)
+        for kernel, turn in zip(kernels, itertools.cycle(small))
+        for field in kernel.instantiations
+        if field in (Goldilocks, turn) or len(kernel.instantiations) == 1
     ]
-    for kernel, index, arch in wanted:
-        yield from (Job(Module.compile, module, arch) for module in _modules_at(kernel, index))
+    last_of_each_file = {
+        (kernel.path, f is Goldilocks): (kernel, f) for kernel, f in lists
+    }.values()
+    wanted = [(k, field, 0, first) for k, field in lists if len(k.instantiations[field]) > 1]
+    wanted += [(kernel, field, -1, arch) for kernel, field in lists for arch in archs[:2]]
+    wanted += [(*pair, -1, a) for pair, a in zip(last_of_each_file, itertools.cycle(others[1:]))]
+    for kernel, field, index, arch in wanted:
+        yield from (Job(Module.compile, m, arch) for m in _modules_at(kernel, index, field))
 
 
 def _complaint(job: Job) -> str:

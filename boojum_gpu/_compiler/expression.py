@@ -9,19 +9,22 @@ from typing import Any, NoReturn
 import numpy as np
 
 from boojum_gpu._compiler.graph import Graph, Leaf, Level, Node, in_order
-from boojum_gpu.fields import BF, VEF, ExtensionField, P
+from boojum_gpu.fields import Field, FieldElement, Goldilocks, require_field
 from cudart_py.checks import U64_MAX, any_integer, integer, type_name
 
 _MAX_NAMES = 4  # in a message
 
 
-def host_value(value: object) -> BF | ExtensionField | None:
-    """Return a number as a field value, and None for anything else."""
-    if isinstance(value, BF | ExtensionField):
+def host_value(value: object, field: Field = Goldilocks, name: str = "a value") -> Any:
+    """Return a number as a base value or an interleaved one, and None for anything else."""
+    if type(value) is field or type(value) is field.Extension:
         return value
     if isinstance(value, int | np.integer):
-        return BF(int(value) % P)
-    return ExtensionField(*value.coeffs) if isinstance(value, VEF) else None
+        return field(int(value) % field.ORDER)
+    if not isinstance(value, FieldElement):
+        return None
+    require_field(name, value, field)
+    return (field if value.DEGREE == 1 else field.Extension)(*value.words)
 
 
 def as_node(graph: Graph, value: object) -> Node:
@@ -31,7 +34,7 @@ def as_node(graph: Graph, value: object) -> Node:
                 "a value was kept from another call or function: pass it as an argument"
             )
         return value.node
-    if (number := host_value(value)) is None:
+    if (number := host_value(value, graph.field, "a constant")) is None:
         raise TypeError(
             f"an expression is made of arguments, integers and field values, not {type_name(value)}"
         )
@@ -86,7 +89,7 @@ class Expression:
             )
         power = integer("an exponent", exponent, -U64_MAX, U64_MAX)
         if not power:
-            return Expression(self.graph, self.graph.constant(BF(1)))
+            return Expression(self.graph, self.graph.constant(self.graph.field.ONE))
         result = base = self if power > 0 else self.inverse()
         for bit in f"{abs(power):b}"[1:]:
             result = result * result * base if bit == "1" else result * result

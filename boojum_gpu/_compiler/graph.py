@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from boojum_gpu.fields import BF, ExtensionField
+from boojum_gpu.fields import Field, FieldElement, Goldilocks
 
 MAX_NODES = 200_000
 OPERATORS: dict[str, Callable[..., Any]] = {
@@ -70,8 +70,8 @@ class Graph:
     It folds constants and otherwise simplifies nothing, since a gate's degree is part of its key.
     """
 
-    def __init__(self, keeps_calls: bool = False) -> None:
-        self.keeps_calls = keeps_calls
+    def __init__(self, keeps_calls: bool = False, field: Field = Goldilocks) -> None:
+        self.keeps_calls, self.field = keeps_calls, field
         self.source_names: list[str] = []
         self._nodes: dict[tuple[Any, ...], Node] = {}
 
@@ -86,11 +86,15 @@ class Graph:
             self._nodes[key] = node
         return node
 
+    def columns(self, node: Node) -> int:
+        """Count the columns of words that hold a node's value."""
+        return self.field.Extension.DEGREE if node.is_extension else 1
+
     def input(self, leaf: Leaf, is_extension: bool = False, level: Level = Level.ROW) -> Node:
         return self._node("input", (), leaf, is_extension, level)
 
-    def constant(self, value: BF | ExtensionField) -> Node:
-        return self._node("constant", (), value, not isinstance(value, BF), Level.HOST)
+    def constant(self, value: FieldElement) -> Node:
+        return self._node("constant", (), value, value.DEGREE > 1, Level.HOST)
 
     def apply(self, op: str, *operands: Node, data: Any = None) -> Node:
         if op in OPERATORS and all(operand.op == "constant" for operand in operands):

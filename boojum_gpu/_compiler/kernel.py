@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from boojum_gpu._compiler.graph import Leaf, Node, in_order
+from boojum_gpu._compiler.graph import Graph, Leaf, Node, in_order
 from boojum_gpu._compiler.render import Renderer, cuda_type, indented
 from boojum_gpu._compiler.schedule import cost, leaves_of
 from boojum_gpu._device import tuning
@@ -25,7 +25,7 @@ class Rows(Enum):
 class Source(NamedTuple):
     """The form of an operand or a result on the device.
 
-    An extension value is either interleaved, or lies in two neighbouring columns of words.
+    An extension value is either interleaved, or lies in neighbouring columns of words.
     """
 
     rows: Rows = Rows.PLAIN
@@ -46,7 +46,8 @@ class Access(NamedTuple):
 
 class FusedKernel(NamedTuple):
     """The kernel ``fused`` of ``text``. Its parameters are the number of rows, a struct of words,
-    and a pointer and a stride for each access. The words are the scalars and then the rotations.
+    and a pointer and a stride for each access. The words have 64 bits. They are the scalars, of
+    which an extension value takes two, and then the rotations.
     """
 
     text: str
@@ -59,17 +60,21 @@ class FusedKernel(NamedTuple):
 
 
 def write_kernel(
-    nodes: Sequence[Node], sources: Sequence[Source], spilled: Mapping[Node, Leaf]
+    graph: Graph, nodes: Sequence[Node], sources: Sequence[Source], spilled: Mapping[Node, Leaf]
 ) -> FusedKernel:
     """``spilled`` tells where earlier stages have left their values."""
-    return _Writer(nodes, sources, spilled).kernel()
+    return _Writer(graph, nodes, sources, spilled).kernel()
 
 
 class _Writer:
     def __init__(
-        self, nodes: Sequence[Node], sources: Sequence[Source], spilled: Mapping[Node, Leaf]
+        self,
+        graph: Graph,
+        nodes: Sequence[Node],
+        sources: Sequence[Source],
+        spilled: Mapping[Node, Leaf],
     ) -> None:
-        self._nodes, self._sources, self._spilled = nodes, sources, spilled
+        self._graph, self._nodes, self._sources, self._spilled = graph, nodes, sources, spilled
         self._stores = [node for node in nodes if node.op == "store"]
         self._inversions = [node for node in nodes if node.op == "inverse"]
         self._scalars: list[Node] = []
@@ -101,7 +106,7 @@ class _Writer:
         source, key = self._sources[leaf.source], (leaf.source, is_written)
         ends = [leaf.column, leaf.column + (iterations - 1) * leaf.step]
         first, last = (column * source.words_per_column for column in sorted(ends))
-        end = last + 1 + (node.is_extension and not source.is_interleaved)
+        end = last + (1 if source.is_interleaved else self._graph.columns(node))
         is_rotated = leaf.rotation != 0
         if known := self._accesses.get(key):
             first, end = min(first, known.first), max(end, known.first + known.count)
@@ -121,7 +126,7 @@ class _Writer:
             number = self._rotations.setdefault((source.rows, leaf.rotation), len(self._rotations))
             row = f"{source.rows.value}(row, rows, scalars.words[{self._scalar_words + number}])"
         operand = [*self._accesses].index(key)
-        suffix = "_pair" if node.is_extension and not source.is_interleaved else ""
+        suffix = "_vectorized" if node.is_extension and not source.is_interleaved else ""
         return suffix, f"data{operand}, stride{operand}, {column}, {row}"
 
     def _read(self, node: Node) -> str:
@@ -183,9 +188,8 @@ class _Writer:
         """Choose the threads of a block, and the rows of a thread."""
         tuned, total = tuning.current(), sum(map(cost, self._nodes))
         has_loop = any(node.op == "loop" for node in self._nodes)
-        rows = (
-            1 if has_loop else max(min(tuned.fused_cost_per_thread // total, tuned.fused_rows), 1)
-        )
+        most = tuned.fused_rows * 8 // self._graph.field.itemsize  # for as many bytes in flight
+        rows = 1 if has_loop else max(min(tuned.fused_cost_per_thread // total, most), 1)
         if not self._inversions:
             return tuned.fused_threads, rows
         # A block keeps 2 KiB of shared memory for each inverse of a thread.
@@ -199,7 +203,7 @@ class _Writer:
         return before, [x for x in self._nodes if x not in needed and x.op != "inverse"]
 
     def _denominators(self, before: list[Node], rest: list[Node]) -> list[str]:
-        renderer, count = Renderer(self._read), len(self._inversions)
+        renderer, count = Renderer(self._read, self._graph.field), len(self._inversions)
         for node in before:
             renderer.compute(node)
         used_later = {operand for node in rest for operand in node.operands}
@@ -213,7 +217,7 @@ class _Writer:
         return renderer.lines
 
     def _results(self, nodes: Sequence[Node]) -> list[str]:
-        renderer = Renderer(self._read)
+        renderer = Renderer(self._read, self._graph.field)
         for node in nodes:
             if node.op != "store":
                 renderer.compute(node)

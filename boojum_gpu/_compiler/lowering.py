@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from boojum_gpu._compiler.graph import Graph, Level, Node, count_uses, in_order
 from boojum_gpu._compiler.loops import Loop, Product, find_loops
-from boojum_gpu.fields import BF
 
 MAX_SMALL_FACTOR = 2**28
 # Below these, reducing each product takes fewer instructions than reducing an accumulator.
@@ -47,7 +46,7 @@ def _node(op: str, *operands: Node) -> Node:
 class _Lowering:
     def __init__(self, graph: Graph, results: Sequence[Node], finds_loops: bool) -> None:
         self._graph, self._finds_loops = graph, finds_loops
-        self._zero, self._uses = graph.constant(BF(0)), count_uses(results)
+        self._zero, self._uses = graph.constant(graph.field.ZERO), count_uses(results)
         self._sums: dict[Node, _Sum] = {}
         self._lowered: dict[Node, Node] = {}
         for node in in_order(results, self._needs):

@@ -38,7 +38,7 @@ class Plan:
             place = Leaf(len(sources), self.table_words)
             hoisted.append(Output(node, place, node.is_extension))
             table[node] = graph.input(place, node.is_extension, Level.DEVICE)
-            self.table_words += 1 + node.is_extension
+            self.table_words += graph.columns(node)
         values = graph.rewrite(values, table.get) if table else values
         self.prologue = self._pass(hoisted)
         self.main = self._pass([o._replace(value=v) for o, v in zip(outputs, values, strict=True)])
@@ -57,17 +57,17 @@ class Plan:
         }
         kernels, columns = [], 0
         spilled: dict[Node, Leaf] = {}
-        free: dict[bool, list[Leaf]] = {False: [], True: []}  # by whether they are two columns
+        free: dict[bool, list[Leaf]] = {False: [], True: []}  # by whether they are several columns
         for number, stage in enumerate(stages):
             leaving = {}
             for node in stage:
                 if last_stage.get(node, number) > number:
                     if not free[node.is_extension]:
                         free[node.is_extension].append(Leaf(len(self._sources) - 1, columns))
-                        columns += 1 + node.is_extension
+                        columns += self._graph.columns(node)
                     leaving[node] = free[node.is_extension].pop()
             spills = [Node("store", (x,), place, x.is_extension) for x, place in leaving.items()]
-            kernels.append(write_kernel(stage + spills, self._sources, spilled))
+            kernels.append(write_kernel(self._graph, stage + spills, self._sources, spilled))
             for node in [node for node in spilled if last_stage[node] == number]:
                 free[node.is_extension].append(spilled.pop(node))
             spilled |= leaving

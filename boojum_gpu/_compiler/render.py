@@ -1,8 +1,8 @@
-"""Writes lowered nodes as CUDA statements over Goldilocks.
+"""Writes lowered nodes as CUDA statements.
 
-Sums, and products by small constants, stay unreduced in signed 96-bit integers whose bounds are
-tracked here. Such a value is reduced only when a product or a store needs it, or it would overflow.
-An extension value is two such coefficients.
+Sums, and products by small constants, stay unreduced in the field's ``Wide`` integers, whose bounds
+are tracked here. Such a value is reduced only when a product or a store needs it, or it would
+overflow. An extension value has one for each coefficient.
 """
 
 from __future__ import annotations
@@ -13,21 +13,22 @@ from dataclasses import dataclass
 
 from boojum_gpu._compiler.graph import Graph, Level, Node, in_order
 from boojum_gpu._compiler.lowering import lower, small_factor
-from boojum_gpu.fields import P
+from boojum_gpu.fields import Field, Goldilocks
 
-# With the multiple of p that makes it positive, such a value is below the 2^95 that reduce() takes.
-_LIMIT = 2**93
-_LOADS_IN_FLIGHT = 8  # a loop is unrolled until it has so many
+# A Wide has 32 bits more than a word. With a sign, and the multiple of p that makes it positive, a
+# value of these many more bits fits what reduce() takes.
+_SPARE_BITS = 29
+_BYTES_IN_FLIGHT = 64  # a loop is unrolled until it loads about so many
 
 
 @dataclass(eq=False)
 class _Coefficient:
-    """A ``BF``, or an ``Int96`` between two bounds."""
+    """A ``BF``, or a ``Wide`` between two bounds."""
 
     text: str
-    is_wide: bool = False
-    low: int = 0
-    high: int = 2**64 - 1
+    is_wide: bool
+    low: int
+    high: int
 
 
 @dataclass
@@ -47,7 +48,11 @@ class Renderer:
     Leaves are read when they are first used. ``functions`` gets the subroutines that are called.
     """
 
-    def __init__(self, read: Callable[[Node], str], parent: Renderer | None = None) -> None:
+    def __init__(
+        self, read: Callable[[Node], str], field: Field = Goldilocks, parent: Renderer | None = None
+    ) -> None:
+        self._field, self._max_word = field, 256**field.itemsize - 1
+        self._limit = self._max_word + 1 << _SPARE_BITS
         self.lines: list[str] = []
         self.functions: dict[tuple[Node, ...], str] = parent.functions if parent else {}
         self._numbers: Iterator[int] = parent._numbers if parent else itertools.count()
@@ -59,8 +64,11 @@ class Renderer:
     def bind(self, node: Node, text: str) -> None:
         """Let a node have the value of a C++ expression, in place of computing it."""
         self._names[node] = text
-        parts = [f"{text}.c0", f"{text}.c1"] if node.is_extension else [text]
-        self._coefficients[node] = [*map(_Coefficient, parts)]
+        parts = [f"{text}.c{i}" for i in range(self._field.Extension.DEGREE)]
+        self._coefficients[node] = [*map(self._word, parts if node.is_extension else [text])]
+
+    def _word(self, text: str) -> _Coefficient:
+        return _Coefficient(text, False, 0, self._max_word)
 
     def compute_all(self, results: Iterable[Node]) -> None:
         """Compute what the results still need."""
@@ -102,7 +110,7 @@ class Renderer:
         words = [*map(self._reduced, self._parts(node))]
         if node in self._names:
             return self._names[node]
-        return f"EF{{{words[0]}, {words[1]}}}" if node.is_extension else words[0]
+        return f"EF{{{', '.join(words)}}}" if node.is_extension else words[0]
 
     def _parts(self, node: Node) -> list[_Coefficient]:
         if accumulator := self._accumulators.pop(node, None):
@@ -124,13 +132,13 @@ class Renderer:
 
     def _reduced(self, x: _Coefficient) -> str:
         if x.is_wide:
-            bias = f" + multiple_of_p({-(x.low // P)})" if x.low < 0 else ""
+            bias = f" + multiple_of_p({-(x.low // self._field.ORDER)})" if x.low < 0 else ""
             x.text = self._declare("BF", f"reduce({x.text}{bias})")
-            x.is_wide, x.low, x.high = False, 0, 2**64 - 1
+            x.is_wide, x.low, x.high = False, 0, self._max_word
         return x.text
 
     def _widened(self, x: _Coefficient, limit: int) -> str:
-        """Return the text of an ``Int96`` within ``limit``, which is at least 2^64."""
+        """Return the text of a ``Wide`` within ``limit``, which no word exceeds."""
         if x.is_wide and max(-x.low, x.high) <= limit:
             return x.text
         return f"widen({self._reduced(x)})"
@@ -141,16 +149,18 @@ class Renderer:
             if b is None or (a is None and sign == "+"):
                 results.append(a or b)
                 continue
-            a = a or _Coefficient("BF{0}")
-            text = f"{self._widened(a, _LIMIT // 2)} {sign} {self._widened(b, _LIMIT // 2)}"
+            a = a or self._word("BF{0}")
+            text = (
+                f"{self._widened(a, self._limit // 2)} {sign} {self._widened(b, self._limit // 2)}"
+            )
             low, high = (b.low, b.high) if sign == "+" else (-b.high, -b.low)
-            name = self._declare("Int96", text)
+            name = self._declare("Wide", text)
             results.append(_Coefficient(name, True, a.low + low, a.high + high))
         return results
 
     def _scale(self, x: _Coefficient, k: int) -> _Coefficient:
         scaling = f"<< {k.bit_length() - 1}" if k.bit_count() == 1 else f"* {k}u"
-        name = self._declare("Int96", f"{self._widened(x, _LIMIT // k)} {scaling}")
+        name = self._declare("Wide", f"{self._widened(x, self._limit // k)} {scaling}")
         return _Coefficient(name, True, x.low * k, x.high * k)
 
     # Sums of products
@@ -172,12 +182,15 @@ class Renderer:
 
     def _loop(self, accumulator: _Accumulator, node: Node) -> None:
         outer, factors = [*map(self.value, node.operands[1:])], node.data.factors
-        body = Renderer(lambda x: outer[x.data] if x.op == "outer" else self._read(x), self)
+        body = Renderer(
+            lambda x: outer[x.data] if x.op == "outer" else self._read(x), self._field, self
+        )
         body.compute_all(factors)
         body._accumulate(accumulator, *factors)
         loads = sum(1 + x.is_extension for x in in_order(factors) if _is_row_load(x))
+        in_flight = _BYTES_IN_FLIGHT // self._field.itemsize
         self.lines += [
-            f"#pragma unroll {max(_LOADS_IN_FLIGHT // max(loads, 1), 1)}",
+            f"#pragma unroll {max(in_flight // max(loads, 1), 1)}",
             f"for (int j = 0; j < {node.data.count}; j++) {{",
             *indented(body.lines),
             "}",
@@ -188,7 +201,7 @@ class Renderer:
     def _call(self, call: Node) -> str:
         taken, given = f"Values<{len(call.operands)}>", f"Values<{len(call.data)}>"
         if call.data not in self.functions:
-            body = Renderer(lambda leaf: f"arguments.of[{leaf.data.column}]", self)
+            body = Renderer(lambda leaf: f"arguments.of[{leaf.data.column}]", self._field, self)
             results = lower(Graph(), call.data, finds_loops=False)
             body.compute_all(results)
             values = ", ".join(map(body.value, results))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from boojum_gpu._device.registry import Registry
-from boojum_gpu.fields import BF, VEF, ExtensionField
+from boojum_gpu.fields import FIELDS
 from cudart_py import u32, u64
 from cudart_py.checks import instance
 from cudart_py.library import Element, as_element, element_axis
@@ -72,12 +72,13 @@ class CppType(NamedTuple):
         return cls(name, users_source(impl.source) + check)
 
 
+# A field's types have these names in a module that is compiled for that field.
 OWN_TYPES: dict[Any, CppType] = {
     u32: CppType("u32"),
     u64: CppType("u64"),
-    BF: CppType("BF"),
-    ExtensionField: CppType("EF"),
-    VEF: CppType("VEF"),
+    **{field: CppType("BF") for field in FIELDS},
+    **{field.Extension: CppType("EF") for field in FIELDS},
+    **{field.VectorizedExtension: CppType("VEF") for field in FIELDS},
 }
 
 

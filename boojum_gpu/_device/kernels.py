@@ -6,12 +6,14 @@ A kernel's parameters are stated once, in its CUDA signature, and so are its con
     _SCALE = Kernel("elementwise/example.cu", "scale", instantiations=[("BF",), ("EF",)])
     _SCALE("BF").launch_1d(blocks_for(len(values), _THREADS), _THREADS, stream, values, 3)
 
+A module is compiled for one field, which gives ``BF``, ``EF`` and ``VEF`` their meaning there.
+
 ===================================  =====================================================
 C++ parameter                        Python argument
 ===================================  =====================================================
 ``bool``, ``int``, ``u32``, ``u64``  an integer
 ``BF``                               its word, as an integer
-``EF``                               an extension value, or a pair of words
+``EF``                               an extension value, or its words
 ``u32*``, ``BF*``, ``EF*``           a slice of that type, or None
 any other pointer                    a slice of any type, or None
 ``const T*``, ``In<T>``              the same; the race check knows that it is only read
@@ -22,16 +24,18 @@ a struct by value                    a value of the dtype that ``types`` gives f
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from boojum_gpu._device.sources import parameter_types
+from boojum_gpu.fields import FIELDS, Field, Goldilocks
 from cudart_py import KernelFunction, Module, StreamLike
 from kernels_cu import ROOT
 
 _PACKAGE = "boojum_gpu"
 WARP = 32  # threads
 TemplateArguments = tuple[bool | int | str, ...]
+_Listed = Iterable[TemplateArguments]
 
 # Every kernel that an imported module has declared, for compiling all of them ahead of time.
 _ALL_KERNELS: list["Kernel"] = []
@@ -51,8 +55,9 @@ class Kernel:
     entry does not depend on what else the process has used.
 
     ``instantiations`` and ``sources`` list the template arguments and the generated texts that the
-    project itself uses, so that they can be compiled ahead of time. ``types`` maps the C++ names
-    of structs that are passed by value to NumPy dtypes or element types.
+    project itself uses, so that they can be compiled ahead of time for each of ``fields``. The
+    first may be a function of the field. ``types`` maps the C++ names of structs that are passed by
+    value to NumPy dtypes or element types.
     """
 
     def __init__(
@@ -60,19 +65,30 @@ class Kernel:
         path: str,
         name: str,
         *,
-        instantiations: Iterable[TemplateArguments] = ((),),
+        instantiations: _Listed | Callable[[Field], _Listed] = ((),),
+        fields: Sequence[Field] = (Goldilocks,),
         sources: Callable[[], Iterable[str]] = lambda: [""],
         choice: Choice | None = None,
         types: Mapping[str, Any] | None = None,
     ) -> None:
         self.path, self.sources, self.choice = path, sources, choice
-        self.instantiations = tuple(dict.fromkeys(instantiations))
+        for_all = [] if callable(instantiations) else [*instantiations]
+        self.instantiations = {
+            field: tuple(
+                dict.fromkeys(instantiations(field) if callable(instantiations) else for_all)
+            )
+            for field in fields
+        }
         self._name, self._types = name, types or {}
-        self._functions: dict[tuple[str, TemplateArguments, bool], KernelFunction] = {}
+        self._functions: dict[tuple[str, TemplateArguments, bool, Field], KernelFunction] = {}
         _ALL_KERNELS.append(self)
 
     def __call__(
-        self, *arguments: bool | int | str, source: str = "", types: Mapping[str, Any] | None = None
+        self,
+        *arguments: bool | int | str,
+        field: Field = Goldilocks,
+        source: str = "",
+        types: Mapping[str, Any] | None = None,
     ) -> KernelFunction:
         """Return the instantiation with these template arguments.
 
@@ -80,10 +96,10 @@ class Kernel:
         itself. ``types`` adds the structs whose layout follows from ``source`` and the arguments.
         """
         chosen = self.choice is not None and self.choice.holds()
-        key = source, arguments, chosen
+        key = source, arguments, chosen, field
         function = self._functions.get(key)
         if function is None:
-            declared = self.declare(arguments, source, chosen, types)[1]
+            declared = self.declare(arguments, source, chosen, types, field)[1]
             function = self._functions.setdefault(key, declared)
         return function
 
@@ -93,19 +109,20 @@ class Kernel:
         source: str = "",
         chosen: bool | None = None,
         types: Mapping[str, Any] | None = None,
+        field: Field = Goldilocks,
     ) -> tuple[Module, KernelFunction]:
         """Make a new module. Its choice is the current device's, unless ``chosen`` is given."""
         if chosen is None:
             chosen = self.choice is not None and self.choice.holds()
-        module, name = self._module(arguments, source, chosen)
-        params = parameter_types(self._text(source), name, {**self._types, **(types or {})})
+        module, name = self._module(arguments, source, chosen, field)
+        params = parameter_types(self._text(source), name, {**self._types, **(types or {})}, field)
         return module, module.kernel(name, *params)
 
-    def modules(self, arguments: TemplateArguments, source: str) -> list[Module]:
+    def modules(self, arguments: TemplateArguments, source: str, field: Field) -> list[Module]:
         """Make a module to compile for each form that some card takes of this instantiation."""
         modules = []
         for chosen in (False, True) if self.choice else (False,):
-            module, name = self._module(arguments, source, chosen)
+            module, name = self._module(arguments, source, chosen, field)
             module.kernel(name)  # compiling needs only the name
             modules.append(module)
         return modules
@@ -114,15 +131,24 @@ class Kernel:
         return f'#include "{self.path}"\n{source}'
 
     def _module(
-        self, arguments: TemplateArguments, source: str, chosen: bool
+        self, arguments: TemplateArguments, source: str, chosen: bool, field: Field
     ) -> tuple[Module, str]:
-        if not source and arguments not in self.instantiations:  # so CI would not compile it
-            raise LookupError(f"{self._name} does not list the instantiation {arguments}")
-        defines = {self.choice.macro: chosen} if self.choice else None
+        if not source and arguments not in self.instantiations.get(field, ()):  # CI would miss it
+            raise LookupError(
+                f"{self._name} does not list the instantiation {arguments} for {field.NAME}"
+            )
+        defines = field_defines(field) | ({self.choice.macro: chosen} if self.choice else {})
         text = self._text(source)
         module = Module.from_source(text, name=self.path, include_dirs=[ROOT], defines=defines)
         texts = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments]
         return module, f"{self._name}<{', '.join(texts)}>" if texts else self._name
+
+
+def field_defines(field: Field) -> dict[str, int]:
+    """Return the macros that make ``field/field.cuh`` that field."""
+    if field is Goldilocks:
+        return {}
+    return {"FIELD_ORDER": field.ORDER, "FIELD_NON_RESIDUE": field.NON_RESIDUE}
 
 
 def shipped_kernels() -> list[Kernel]:
@@ -133,14 +159,15 @@ def shipped_kernels() -> list[Kernel]:
     return _ALL_KERNELS.copy()
 
 
-def shipped_modules(kernels: Iterable[Kernel]) -> list[Module]:
+def shipped_modules(kernels: Iterable[Kernel], fields: Sequence[Field] = FIELDS) -> list[Module]:
     """Make a new module for every instantiation of these kernels, in the form of every card."""
     return [
         module
         for kernel in kernels
-        for arguments in kernel.instantiations
+        for field in fields
+        for arguments in kernel.instantiations.get(field, ())
         for source in kernel.sources()
-        for module in kernel.modules(arguments, source)
+        for module in kernel.modules(arguments, source, field)
     ]
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from boojum_gpu._device.layouts import degree, field_for, is_vectorized
 from boojum_gpu._device.traits import (
     DeviceMatrixChunkImpl,
     DeviceMatrixImpl,
@@ -15,7 +16,7 @@ from boojum_gpu._device.traits import (
     DeviceVectorImpl,
     check_geometry,
 )
-from boojum_gpu.fields import BF, VEF, ExtensionField
+from boojum_gpu.fields import Field, field_of
 from cudart_py import DeviceSlice, StridedSlice
 from cudart_py.checks import integer, type_name
 from cudart_py.library import Array, Element, overlap, settle_columns
@@ -25,9 +26,6 @@ VectorChunk: TypeAlias = DeviceSlice | DeviceVectorChunkImpl
 MatrixChunk: TypeAlias = DeviceSlice | DeviceMatrixChunkImpl
 # The element types that an argument may hold: one, several, or with None any.
 Accepted: TypeAlias = Element | tuple[Element, ...] | None
-
-EXTENSION_TYPES: tuple[Element, ...] = (VEF, ExtensionField)
-FIELD_TYPES: tuple[Element, ...] = (BF, *EXTENSION_TYPES)
 
 
 class Matrix(NamedTuple):
@@ -45,23 +43,25 @@ class Matrix(NamedTuple):
         length = len(whole)
         return cls(whole, length, 0, length, 1)
 
+    @property
+    def field(self) -> Field:
+        return field_for(self.slice.dtype)
+
+    @property
+    def degree(self) -> int:
+        """This counts the coefficients of a value."""
+        return degree(self.slice.dtype)
+
     def pointer(self) -> StridedSlice:
-        """Return the kernel argument that points at ``X[0, 0]``. For ``VEF`` it holds ``BF``."""
-        whole, cols = self.slice, self.cols
-        if whole.dtype is VEF:
-            whole, cols = whole.transmute(BF), 2 * cols
-        return StridedSlice(whole, self.offset, self.rows, self.stride, cols)
+        """Return the kernel argument that points at ``X[0, 0]``, of ``base_columns``."""
+        whole, stride, offset, rows, cols = self.base_columns()
+        return StridedSlice(whole, offset, rows, stride, cols)
 
     def base_columns(self) -> "Matrix":
-        """View each ``VEF`` column as two of ``BF``. A matrix of another type stays as it is."""
-        if self.slice.dtype is not VEF:
+        """View each coefficient of a vectorized column as a column. Others stay as they are."""
+        if not is_vectorized(self.slice.dtype):
             return self
-        return Matrix(self.slice.transmute(BF), self.stride, self.offset, self.rows, 2 * self.cols)
-
-
-def layouts_of(dtype: Element) -> tuple[Element, ...]:
-    """Return the element types that hold the same values as ``dtype``."""
-    return EXTENSION_TYPES if dtype is VEF or dtype is ExtensionField else (dtype,)
+        return Matrix(self.slice.transmute(self.field), *self[1:4], self.degree * self.cols)
 
 
 def _require_type(name: str, whole: DeviceSlice, dtype: Accepted) -> DeviceSlice:
@@ -73,6 +73,9 @@ def _require_type(name: str, whole: DeviceSlice, dtype: Accepted) -> DeviceSlice
         accepted = dtype if isinstance(dtype, tuple) else (dtype,)
         if actual not in accepted:
             names = " or ".join(element.name for element in accepted)
+            own, (wanted, *others) = field_of(actual), {*map(field_of, accepted)}
+            if own and wanted and not others and own is not wanted:
+                names += f", since {own.NAME} and {wanted.NAME} do not mix"
             raise TypeError(f"{name} holds {actual.name}; it must hold {names}")
     return whole
 

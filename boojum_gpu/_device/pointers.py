@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from boojum_gpu._device.layouts import FIELD_TYPES, field_for, is_vectorized, vectorized
 from boojum_gpu._device.registry import Registry
-from boojum_gpu.fields import BF, VEF, ExtensionField, Fr
+from boojum_gpu.fields import Fr
 from cudart_py import u32, u64
 from cudart_py.checks import U64_MAX, instance, integer
 from cudart_py.library import Element
@@ -15,7 +16,9 @@ from cudart_py.library import Element
 class DeviceRepr(Registry):
     """Gives, for each element type, the unit that pointers and strides count in."""
 
-    _impls: ClassVar = {t: t for t in (u32, u64, BF, ExtensionField, Fr)} | {VEF: BF}
+    _impls: ClassVar = {
+        t: field_for(t) if is_vectorized(t) else t for t in (u32, u64, Fr, *FIELD_TYPES)
+    }
 
     @classmethod
     def type_of(cls, dtype: Any) -> Element:
@@ -26,12 +29,12 @@ class DeviceRepr(Registry):
 class Vectorized(Registry):
     """Gives the type that stores the same values with each coefficient in a column of its own."""
 
-    _impls: ClassVar = {u32: u32, u64: u64, BF: BF, ExtensionField: VEF}
+    _impls: ClassVar = {t: vectorized(t) for t in (u32, u64, *FIELD_TYPES) if not is_vectorized(t)}
 
     @classmethod
     def type_of(cls, dtype: Any) -> Element:
-        vectorized: Element = cls._impl_for(dtype)
-        return vectorized
+        found: Element = cls._impl_for(dtype)
+        return found
 
 
 class KernelStruct:

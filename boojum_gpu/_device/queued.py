@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
 
-from boojum_gpu.fields import BF, Words
+from boojum_gpu._device.layouts import field_for
+from boojum_gpu.fields import Words
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_copy_async
 
 _Value = TypeVar("_Value")
@@ -18,8 +19,9 @@ _Other = TypeVar("_Other")
 class Queued(Generic[_Value]):
     """``read`` makes the value from the words of all ``parts``, one after another.
 
-    The parts hold ``BF``. ``read`` refers to no device memory, so it also serves a ``Recording``.
-    ``faults`` has the places of words that must be 0, each with the message of its ``ValueError``.
+    The parts hold one base field. ``read`` refers to no device memory, so it also serves a
+    ``Recording``. ``faults`` has the places of words that must be 0, each with the message of its
+    ``ValueError``.
     """
 
     parts: Sequence[DeviceSlice]
@@ -28,8 +30,8 @@ class Queued(Generic[_Value]):
 
     @staticmethod
     def array(words: DeviceSlice, *shape: int) -> Queued[Words]:
-        """Take a slice's words as an array of that shape."""
-        return Queued([words.transmute(BF)], lambda found: found.reshape(shape))
+        """Take a slice's words as an array of that shape. Any but a field's have 64 bits."""
+        return Queued([words.transmute(field_for(words.dtype))], lambda found: found.reshape(shape))
 
     @staticmethod
     def all(items: Sequence[Queued[Any]]) -> Queued[list[Any]]:
@@ -61,7 +63,7 @@ class Queued(Generic[_Value]):
         """Return all parts in one slice, which may take a copy."""
         if len(self.parts) == 1:
             return self.parts[0]
-        rest = whole = alloc_scratch(BF, self._length(), stream)
+        rest = whole = alloc_scratch(self.parts[0].dtype, self._length(), stream)
         for part in self.parts:
             target, rest = rest.split_at(len(part))  # type: ignore[assignment]
             memory_copy_async(target, part, stream)

@@ -12,18 +12,25 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from boojum_gpu.fields import BF, ExtensionField
+from boojum_gpu.fields import Field, Goldilocks
 from cudart_py import i32, ptr, u8, u32, u64
 from kernels_cu import ROOT
 
-# A BF is passed as its word, since the launch path packs plain numbers fastest.
-_VALUE_TYPES = {"bool": u8, "int": i32, "u32": u32, "u64": u64, "BF": u64, "EF": ExtensionField}
-# A pointer to anything else takes a slice of any type. That includes a template's parameter; u64,
-# which stands for raw words; and VEF, whose chunks are addressed as columns of BF.
-_POINTEE_TYPES = {"u32": u32, "BF": BF, "EF": ExtensionField}
-
 _COMMENT = r"//[^\n]*|/\*(?s:.*?)\*/"
 _DEFINE = r"(?m)^[ \t]*#define (\w+)(?:\(([^)]*)\))?(.*)"
+
+
+@cache
+def _known_types(field: Field) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the types of values, and those that a pointer's slice must hold.
+
+    A BF is passed as its word, since the launch path packs plain numbers fastest. A pointer to
+    anything else takes a slice of any type. That includes a template's parameter; u64 and Word,
+    which stand for raw words; and VEF, whose chunks are addressed as columns of BF.
+    """
+    word = u64 if field.itemsize == 8 else u32
+    values = {"bool": u8, "int": i32, "u32": u32, "u64": u64, "BF": word, "EF": field.Extension}
+    return values, {"u32": u32, "BF": field, "EF": field.Extension}
 
 
 class _Macro(NamedTuple):
@@ -102,8 +109,10 @@ def _spelling(declaration: str) -> str:
     return re.sub(r"^In<(.*)>$", r"const \1*", spelling)
 
 
-def _parameter_type(declaration: str, template: Mapping[str, str], types: Mapping[str, Any]) -> Any:
-    spelling = _spelling(declaration)
+def _parameter_type(
+    declaration: str, template: Mapping[str, str], types: Mapping[str, Any], field: Field
+) -> Any:
+    spelling, (value_types, pointee_types) = _spelling(declaration), _known_types(field)
     is_const = spelling.startswith("const ")
     spelling = re.sub(r"\s+(?=\*)", "", spelling.removeprefix("const "))
     actual = _substitute(spelling, template)
@@ -111,20 +120,22 @@ def _parameter_type(declaration: str, template: Mapping[str, str], types: Mappin
         if key in types:
             return types[key]
     if spelling.endswith("*"):
-        return ptr(_POINTEE_TYPES.get(spelling[:-1]), const=is_const)
-    if actual not in _VALUE_TYPES:
+        return ptr(pointee_types.get(spelling[:-1]), const=is_const)
+    if actual not in value_types:
         raise TypeError(f"the parameter {declaration!r} needs an entry {spelling!r} in types")
-    return _VALUE_TYPES[actual]
+    return value_types[actual]
 
 
-def parameter_types(text: str, instantiation: str, types: Mapping[str, Any]) -> list[Any]:
+def parameter_types(
+    text: str, instantiation: str, types: Mapping[str, Any], field: Field = Goldilocks
+) -> list[Any]:
     """Return the parameter types, for ``Module.kernel``, of a kernel such as ``fill<BF>``.
 
     ``text`` or a file that it includes declares the kernel. ``types`` maps further C++ types to
     element types or NumPy dtypes.
     """
     declarations, template = _signature(text, instantiation)
-    return [_parameter_type(declaration, template, types) for declaration in declarations]
+    return [_parameter_type(declaration, template, types, field) for declaration in declarations]
 
 
 def parameter_spellings(text: str, instantiation: str) -> list[str]:

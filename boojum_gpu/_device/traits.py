@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from boojum_gpu._device.layouts import field_for, is_vectorized
 from boojum_gpu._device.pointers import PtrAndStride
-from boojum_gpu.fields import BF, VEF
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py.library import Array, Element, settle_columns
 
@@ -84,7 +84,7 @@ class DeviceMatrixChunkImpl(ABC):
     @_trait_method
     def as_ptr(self) -> int:
         """Return the address of ``X[0, 0]``, or for ``VEF`` that of its c0."""
-        unit = BF if self.dtype is VEF else self.dtype
+        unit = field_for(self.dtype) if is_vectorized(self.dtype) else self.dtype
         return self.slice().as_ptr() + self.offset() * unit.itemsize
 
     @_trait_method
@@ -110,7 +110,9 @@ class DeviceMatrixChunkImpl(ABC):
         whole = self.slice().to_numpy(stream)
         columns = whole.reshape(self.cols(), *self.dtype.host_shape(self.stride()))
         rows = slice(self.offset(), self.offset() + self.rows())
-        return np.ascontiguousarray(columns[..., rows] if self.dtype is VEF else columns[:, rows])
+        return np.ascontiguousarray(
+            columns[..., rows] if is_vectorized(self.dtype) else columns[:, rows]
+        )
 
 
 class DeviceMatrixImpl(DeviceMatrixChunkImpl):

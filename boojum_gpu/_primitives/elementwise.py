@@ -12,21 +12,36 @@ from typing import Any, ClassVar, NamedTuple
 from boojum_gpu._device import tuning
 from boojum_gpu._device.cpp_types import OWN_TYPES, CppType
 from boojum_gpu._device.kernels import Kernel, TemplateArguments, blocks_for
+from boojum_gpu._device.layouts import (
+    FIELD_TYPES,
+    VECTORIZED_TYPES,
+    degree,
+    field_for,
+    is_interleaved,
+    is_vectorized,
+    layouts_of,
+    vectorized,
+)
 from boojum_gpu._device.operands import Matrix
-from boojum_gpu._device.scalars import host_words
+from boojum_gpu._device.scalars import host_bytes
 from boojum_gpu._device.sources import constant
 from boojum_gpu._device.tuning import Tuning
-from boojum_gpu.fields import BF, VEF, ExtensionField
+from boojum_gpu.fields import FIELDS, Field, Goldilocks
 from cudart_py import KernelFunction, StreamLike, u32, u64
 from cudart_py.library import Element, VectorKernels
 
 _THREADS = constant("elementwise/operations.cuh", "MAP_THREADS")
 _MAX_INPUTS = 3
+_NARROW_TYPES = [field for field in FIELDS if field.itemsize == 4]
 # An absent input is declared as a number, which is quicker to pass than a null pointer.
 _ABSENT_TYPE = {"Nothing*": u64}
 _ABSENT_MATRIX = (0,) * 7
-_MAP_VECTORS = Kernel("elementwise/map.cu", "map_vectors", instantiations=(), types=_ABSENT_TYPE)
-_MAP_MATRICES = Kernel("elementwise/map.cu", "map_matrices", instantiations=(), types=_ABSENT_TYPE)
+_MAP_VECTORS = Kernel(
+    "elementwise/map.cu", "map_vectors", instantiations=(), fields=FIELDS, types=_ABSENT_TYPE
+)
+_MAP_MATRICES = Kernel(
+    "elementwise/map.cu", "map_matrices", instantiations=(), fields=FIELDS, types=_ABSENT_TYPE
+)
 
 # The element types of the inputs, and then of the result.
 Signature = tuple[Any, ...]
@@ -35,7 +50,7 @@ NO_PARAM = 0, 0
 
 
 class Constant(NamedTuple):
-    """Stands for an input that is one host value of ``BF`` or ``VEF``."""
+    """Stands for an input that is one host value of a base or a vectorized type, as its bytes."""
 
     dtype: Element
     words: tuple[int, int]
@@ -46,9 +61,14 @@ def signature_of(sources: Sequence[Matrix | Constant], target: Matrix) -> Signat
     return tuple(x.slice.dtype if isinstance(x, Matrix) else x.dtype for x in (*sources, target))
 
 
-def vectorized(signature: Signature) -> Signature:
-    """Put ``VEF`` for ``ExtensionField``, since ``map_matrices`` picks the layout at run time."""
-    return tuple(VEF if dtype is ExtensionField else dtype for dtype in signature)
+def all_vectorized(signature: Signature) -> Signature:
+    """Give each extension that layout, since ``map_matrices`` picks the layout at run time."""
+    return tuple(map(vectorized, signature))
+
+
+def _field_of(signature: Signature) -> Field:
+    """Return the one field of these types. The result's may be a user's."""
+    return next((field_for(t) for t in signature if t in FIELD_TYPES), Goldilocks)
 
 
 class Operation:
@@ -73,13 +93,14 @@ class Operation:
         self.known = VectorKernels()
         self._instantiations: dict[object, tuple[KernelFunction, int]] = {}
         self._ship(_MAP_VECTORS, self._signatures)
-        self._ship(_MAP_MATRICES, map(vectorized, self._signatures))
+        self._ship(_MAP_MATRICES, map(all_vectorized, self._signatures))
         self._all.append(self)
 
     def _ship(self, kernel: Kernel, signatures: Iterable[Signature]) -> None:
-        pairs = itertools.product(signatures, tuning.TABLE.values())
-        listed = (self._template_arguments(signature, choices) for signature, choices in pairs)
-        kernel.instantiations += tuple(dict.fromkeys(listed))
+        for signature, choices in itertools.product(signatures, tuning.TABLE.values()):
+            arguments, field = self._template_arguments(signature, choices), _field_of(signature)
+            if arguments not in kernel.instantiations[field]:
+                kernel.instantiations[field] += (arguments,)
 
     def _template_arguments(
         self, signature: Signature, choices: Tuning, users_type: CppType | None = None
@@ -89,7 +110,7 @@ class Operation:
             for dtype in signature
         )
         absent = ["Nothing"] * (_MAX_INPUTS - len(inputs))
-        items = self._items(choices, signature[-1])
+        items = self._items(choices, signature[-1]) * (2 if signature[-1] in _NARROW_TYPES else 1)
         return self._struct.format(result=result), items, result, *inputs, *absent
 
     def _instantiation(
@@ -99,7 +120,8 @@ class Operation:
         key = kernel, signature, tuning.current(), users_type
         if not (found := self._instantiations.get(key)):
             arguments = self._template_arguments(*key[1:])
-            function = kernel(*arguments, source=users_type.source if users_type else "")
+            source = users_type.source if users_type else ""
+            function = kernel(*arguments, field=_field_of(signature), source=source)
             found = self._instantiations[key] = function, _THREADS * int(arguments[1])
         return found
 
@@ -124,8 +146,10 @@ class Operation:
         signature = signature_of(sources, target)
         whole = rows, 0, rows, cols
         vectors = [x.slice for x in (target, *sources) if isinstance(x, Matrix) and x[1:] == whole]
-        # Whole matrices of one shape are long vectors, unless VEF's columns come in between.
-        are_vectors = len(vectors) == len(signature) and (cols == 1 or VEF not in signature)
+        # Whole matrices of one shape are long vectors, unless vectorized columns come in between.
+        are_vectors = len(vectors) == len(signature) and (
+            cols == 1 or not any(map(is_vectorized, signature))
+        )
         if are_vectors and (users_type or signature in self._signatures):
             kernel, tile = self._instantiation(_MAP_VECTORS, signature, users_type)
             padding = (0,) * (_MAX_INPUTS - len(sources))
@@ -133,7 +157,7 @@ class Operation:
             args = rows * cols, *param, *vectors, *padding
             kernel.launch_1d(blocks_for(rows * cols, tile), _THREADS, stream, *args)
             return
-        kernel, tile = self._instantiation(_MAP_MATRICES, vectorized(signature), users_type)
+        kernel, tile = self._instantiation(_MAP_MATRICES, all_vectorized(signature), users_type)
         log_height = (min(rows, tile) - 1).bit_length()
         blocks = blocks_for(rows, 1 << log_height) * blocks_for(cols, tile >> log_height)
         result = _matrix_arguments(target)
@@ -143,8 +167,8 @@ class Operation:
 
 
 def _matrix_arguments(matrix: Matrix) -> tuple[Any, ...]:
-    is_interleaved = matrix.slice.dtype is ExtensionField
-    return matrix.pointer(), matrix.stride, matrix.rows, matrix.cols, is_interleaved
+    shape = matrix.stride, matrix.rows, matrix.cols
+    return matrix.pointer(), *shape, is_interleaved(matrix.slice.dtype)
 
 
 def _input_arguments(source: Matrix | Constant) -> tuple[Any, ...]:
@@ -154,22 +178,28 @@ def _input_arguments(source: Matrix | Constant) -> tuple[Any, ...]:
 
 
 def field_signatures(inputs: int) -> list[Signature]:
-    """List every mix of the fields. The result is ``VEF`` exactly if some input is."""
-    mixes = itertools.product((BF, VEF), repeat=inputs)
-    return [(*mix, VEF if VEF in mix else BF) for mix in mixes]
+    """List each field's mixes of base and extension. The result is the widest of the inputs."""
+    return [
+        (*mix, max(mix, key=degree))
+        for field in FIELDS
+        for mix in itertools.product((field, field.VectorizedExtension), repeat=inputs)
+    ]
 
 
 def _invert_items(choices: Tuning, result: Element) -> int:
-    by_field: dict[Any, int] = {BF: choices.invert_base_items, VEF: choices.invert_extension_items}
-    return by_field.get(result, 1)
+    if result not in FIELD_TYPES:
+        return 1
+    return choices.invert_base_items if result in FIELDS else choices.invert_extension_items
 
 
 def _pow_items(choices: Tuning, result: Element) -> int:
-    return choices.map_items if result is BF else choices.pow_extension_items
+    return choices.map_items if result in FIELDS else choices.pow_extension_items
 
 
-_PLAIN_TYPES = u32, u64, BF, VEF
-_CONVERSIONS = (ExtensionField, VEF), (VEF, ExtensionField)
+_PLAIN_TYPES = u32, u64, *FIELDS, *VECTORIZED_TYPES
+_CONVERSIONS = [
+    pair for dtype in VECTORIZED_TYPES for pair in itertools.permutations(layouts_of(dtype))
+]
 _UNARY, _BINARY, _TERNARY = map(field_signatures, (1, 2, 3))
 
 FILL = Operation("SetByVal<ValueOf<{result}>>", [(dtype,) for dtype in _PLAIN_TYPES])
@@ -195,7 +225,7 @@ def copy(src: Matrix, dst: Matrix, stream: StreamLike) -> None:
 
 def fill(value: Any, dst: Matrix, stream: StreamLike) -> None:
     """Queue ``dst = value`` for a host value. A base value can fill an extension."""
-    words = host_words("value", value, dst.slice.dtype)
+    words = host_bytes("value", value, dst.slice.dtype)
     is_vector = dst.cols == 1 and dst.rows == len(dst.slice)
     if not (is_vector and FILL.known.launch((), dst.slice, stream, words)):
         FILL.launch([], dst, stream, words)

@@ -4,23 +4,33 @@ from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
 from boojum_gpu._device.cpp_types import OWN_TYPES
 from boojum_gpu._device.kernels import WARP, Kernel, blocks_for
+from boojum_gpu._device.layouts import (
+    field_for,
+    interleaved,
+    is_interleaved,
+    is_vectorized,
+    vectorized,
+)
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.scalars import Scalar, scalar_arguments
 from boojum_gpu._device.sources import constant
 from boojum_gpu._primitives.elementwise import copy
-from boojum_gpu._primitives.powers import FIELD_INSTANTIATIONS, Exponents, root_power
+from boojum_gpu._primitives.powers import FIELD_INSTANTIATIONS, Exponents
 from boojum_gpu._primitives.reduce import reduce_columns
-from boojum_gpu.fields import BF, VEF, ExtensionField, P
+from boojum_gpu.fields import FIELDS
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u8
 
-_PATH = "boojum/barycentric.cu"
+_PATH = "elementwise/barycentric.cu"
 _WEIGHTS_PER_THREAD = constant(_PATH, "WEIGHTS_PER_THREAD")
 _DOT_THREADS = constant(_PATH, "DOT_THREADS")
-_LAGRANGE_WEIGHTS = Kernel(_PATH, "lagrange_weights", instantiations=FIELD_INSTANTIATIONS)
+_LAGRANGE_WEIGHTS = Kernel(
+    _PATH, "lagrange_weights", instantiations=FIELD_INSTANTIATIONS, fields=FIELDS
+)
 _WEIGHTED_SUMS = Kernel(
     _PATH,
     "weighted_sums",
     instantiations=[("BF", "BF"), ("BF", "VEF"), ("VEF", "VEF"), ("EF", "VEF")],
+    fields=FIELDS,
 )
 
 
@@ -41,12 +51,13 @@ def lagrange_weights(
     At a point of the coset, its weight is 1 and the others are 0. ``point`` is a host value that
     lies in the field of ``weights``, or a variable of that field. ``common_factor`` receives K.
     """
-    count, bits = len(weights), log2(len(weights))
-    shift_power = pow(shift, count, P)
-    scale = shift * pow(count * shift_power, -1, P) % P
-    coset = root_power(bits, 1), shift % P, shift_power, scale
-    args = *coset, *scalar_arguments(point), common_factor, weights
-    kernel = _LAGRANGE_WEIGHTS(OWN_TYPES[weights.dtype].name)
+    count, bits, field = len(weights), log2(len(weights)), field_for(weights.dtype)
+    p = field.ORDER
+    shift_power = pow(shift, count, p)
+    scale = shift * pow(count * shift_power, -1, p) % p
+    coset = field.root_of_unity(bits), shift % p, shift_power, scale
+    args = *coset, *scalar_arguments(point, field), common_factor, weights
+    kernel = _LAGRANGE_WEIGHTS(OWN_TYPES[weights.dtype].name, field=field)
     exponents = Exponents(0, bits, is_reversed)
     exponents.launch(kernel, count, stream, *args, per_thread=_WEIGHTS_PER_THREAD)
 
@@ -68,23 +79,25 @@ def dot_columns(
     """Queue ``results[c] = Σ weights[r] * values[r, c]``.
 
     ``results`` holds extension values exactly if an input does. Each may have either layout, except
-    that ``BF`` weights take extension values from ``VEF`` to ``ExtensionField``. ``scratch`` has
+    that base weights take vectorized values to interleaved results. ``scratch`` has
     room for ``parts_per_column`` results for each column, and comes from a pool if it is None.
     """
     if not values.cols:
         return
-    if weights.dtype is BF and values.slice.dtype is VEF:
-        # The sums over a column's c0 and over its c1 are the two words of its result.
-        values, results = values.base_columns(), results.transmute(BF)
-    if weights.dtype is ExtensionField:
-        vectorized = alloc_scratch(VEF, len(weights), stream)
-        copy(Matrix.column(weights), Matrix.column(vectorized), stream)
-        weights = vectorized
+    field = values.field
+    if weights.dtype is field and is_vectorized(values.slice.dtype):
+        # The sums over a column's coefficients are the words of its result.
+        values, results = values.base_columns(), results.transmute(field)
+    if is_interleaved(weights.dtype):
+        converted = alloc_scratch(vectorized(weights.dtype), len(weights), stream)
+        copy(Matrix.column(weights), Matrix.column(converted), stream)
+        weights = converted
 
     parts = parts_per_column(values.rows)
-    count, field = values.cols * parts, BF if weights.dtype is BF else ExtensionField
-    sums = (scratch or alloc_scratch(field, count, stream)).transmute(u8).transmute(field)[:count]
-    kernel = _WEIGHTED_SUMS(OWN_TYPES[values.slice.dtype].name, weights.dtype.name)
+    count, dtype = values.cols * parts, interleaved(weights.dtype)
+    sums = (scratch or alloc_scratch(dtype, count, stream)).transmute(u8).transmute(dtype)[:count]
+    names = OWN_TYPES[values.slice.dtype].name, OWN_TYPES[weights.dtype].name
+    kernel = _WEIGHTED_SUMS(*names, field=field)
     shape = values.rows, values.cols, blocks_for(values.rows, parts), parts
     args = values.pointer(), values.stride, weights, *shape, sums
     kernel.launch_1d(blocks_for(WARP * count, _DOT_THREADS), _DOT_THREADS, stream, *args)

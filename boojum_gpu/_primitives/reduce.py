@@ -3,9 +3,10 @@
 from boojum_gpu._device import tuning
 from boojum_gpu._device.cpp_types import CppType
 from boojum_gpu._device.kernels import Kernel, TemplateArguments, blocks_for
+from boojum_gpu._device.layouts import interleaved
 from boojum_gpu._device.operands import Matrix
-from boojum_gpu._primitives.scan_operations import operation_arguments, type_pairs, value_type
-from boojum_gpu.fields import BF, ExtensionField
+from boojum_gpu._primitives.scan_operations import operation_arguments, type_pairs
+from boojum_gpu.fields import FIELDS, ExtensionField
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, u8
 from cudart_py.library import Element
 
@@ -23,8 +24,11 @@ def _template_arguments(
 _REDUCE_COLUMNS = Kernel(
     "scan/reduce.cu",
     "reduce_columns",
-    instantiations=[
-        _template_arguments(*pair, product) for pair in type_pairs(BF) for product in (False, True)
+    fields=FIELDS,
+    instantiations=lambda field: [
+        _template_arguments(*pair, product)
+        for pair in type_pairs(field)
+        for product in (False, True)
     ],
 )
 
@@ -47,12 +51,12 @@ def reduce_columns(
 ) -> None:
     """Enqueue ``results[c]`` = the sum or the product of column c of ``values``.
 
-    Both hold ``BF``, or each either extension layout, or both the ``user_type``. ``scratch`` has
-    ``scratch_bytes``, or is None to take what is needed from the pool.
+    Both hold base values, or each either extension layout, or both the ``user_type``. ``scratch``
+    has ``scratch_bytes``, or is None to take what is needed from the pool.
     """
     if not values.cols:
         return
-    dtype = value_type(results.dtype)
+    dtype = interleaved(results.dtype)
     threads, choices = _threads(dtype), tuning.current()
 
     def launch(src: Matrix, dst: DeviceSlice, parts: int) -> None:
@@ -60,7 +64,8 @@ def reduce_columns(
         log_team = team_limit.bit_length() - 1
         blocks = blocks_for(len(dst) << log_team, threads)
         arguments = _template_arguments(src.slice.dtype, dst.dtype, product, user_type)
-        kernel = _REDUCE_COLUMNS(*arguments, source=user_type.source if user_type else "")
+        source = user_type.source if user_type else ""
+        kernel = _REDUCE_COLUMNS(*arguments, field=src.field, source=source)
         args = src.pointer(), src.stride, src.rows, src.cols, dst, parts, log_team
         kernel.launch_1d(blocks, threads, stream, *args)
 

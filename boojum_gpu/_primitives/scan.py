@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 from boojum_gpu._device import tuning
 from boojum_gpu._device.cpp_types import CppType
 from boojum_gpu._device.kernels import Kernel, TemplateArguments
+from boojum_gpu._device.layouts import degree, field_for, is_vectorized
+from boojum_gpu._device.operands import Matrix
 from boojum_gpu._primitives.scan_operations import operation_arguments, type_pairs
 from boojum_gpu._primitives.scan_streams import child_streams
 from boojum_gpu._primitives.scan_tiles import Tiling, tiling_for
-from boojum_gpu.fields import BF, VEF
+from boojum_gpu.fields import FIELDS, Goldilocks
 from cudart_py import (
     DeviceSlice,
     KernelFunction,
@@ -35,7 +37,7 @@ class Segments(NamedTuple):
 class Side(NamedTuple):
     """The input or the output of a scan.
 
-    ``vef_rows`` is the height of a ``VEF`` slice's columns: that of a segment, or of the whole
+    ``vef_rows`` is the height of a vectorized slice's columns: that of a segment, or of the whole
     slice. Other types ignore it.
     """
 
@@ -47,19 +49,20 @@ class Side(NamedTuple):
         count, stride, offset, length = segments
         if length == stride:
             return self.slice
-        if self.slice.dtype is VEF:
-            return StridedSlice(self.slice.transmute(BF), offset, length, stride, 2 * count)
-        return StridedSlice(self.slice, offset, length, stride, count)
+        return Matrix(self.slice, stride, offset, length, count).pointer()
 
     def each_segment(self, segments: Segments) -> list[DeviceSlice] | list[StridedSlice]:
         """Return such a pointer for each segment alone."""
         count, stride, offset, length = segments
-        if self.slice.dtype is not VEF:
+        if not is_vectorized(dtype := self.slice.dtype):
             whole = [*self.slice.chunks(stride)]
             return whole if length == stride else [s[offset : offset + length] for s in whole]
-        words, step = self.slice.transmute(BF), 2 * stride if self.vef_rows == stride else stride
+        words = self.slice.transmute(field_for(dtype))
+        step = degree(dtype) * stride if self.vef_rows == stride else stride
         starts = range(offset, count * step, step)
-        return [StridedSlice(words, start, length, self.vef_rows, 2) for start in starts]
+        return [
+            StridedSlice(words, start, length, self.vef_rows, degree(dtype)) for start in starts
+        ]
 
 
 def _template_arguments(
@@ -71,9 +74,10 @@ def _template_arguments(
 _SCAN_SEGMENTS = Kernel(
     "scan/segments.cu",
     "scan_segments",
-    instantiations=[
+    fields=FIELDS,
+    instantiations=lambda field: [
         _template_arguments(src, dst, product, tiling_for(choices, src.itemsize, not product))
-        for src, dst in type_pairs(u32, BF)
+        for src, dst in [(u32, u32)] * (field is Goldilocks) + [*type_pairs(field)]
         for product in (False, True)
         for choices in tuning.TABLE.values()
     ],
@@ -99,7 +103,7 @@ def _kernel_for(
     tiling = tiling_for(choices, src.itemsize, not product)
     arguments = _template_arguments(src, dst, product, tiling, user_type)
     source = user_type.source if user_type else ""
-    return ScanKernel(_SCAN_SEGMENTS(*arguments, source=source), tiling)
+    return ScanKernel(_SCAN_SEGMENTS(*arguments, field=field_for(src), source=source), tiling)
 
 
 def scratch_bytes(dtype: Element, count: int, length: int, *, product: bool) -> int:
@@ -118,7 +122,8 @@ def scan(
 ) -> None:
     """Enqueue the running sum or product of the vector ``src`` into ``dst``, which may be ``src``.
 
-    Both hold ``u32``, or both ``BF``, or each either extension layout. Scratch comes from the pool.
+    Both hold ``u32``, or both base values, or each either extension layout. Scratch comes from the
+    pool.
     """
     length = len(src)
     sides, segments = (Side(src, length), Side(dst, length)), Segments(1, length, 0, length)

@@ -6,6 +6,7 @@ import numpy as np
 
 from boojum_gpu._device import tuning
 from boojum_gpu._device.kernels import Kernel
+from boojum_gpu._device.layouts import field_for
 from boojum_gpu._primitives.scan_tiles import tiling_for
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8, u32
 
@@ -56,7 +57,9 @@ def scan_vector(
         return
     tiling, value = tiling_for(tuning.current(), scan.itemsize), np.void(init.value)
     arguments = "Operation", *scan.types, tiling.threads, tiling.items
-    kernel = _SCAN_VECTOR(*arguments, source=scan.source, types={"Init": value.dtype})
+    kernel = _SCAN_VECTOR(
+        *arguments, field=field_for(dst.dtype), source=scan.source, types={"Init": value.dtype}
+    )
     state = None
     if nbytes := tiling.state_bytes(length):
         state = alloc_scratch(u8, nbytes, stream)

@@ -1,23 +1,18 @@
 """Names the types and operations of ``kernels_cu/scan/operations.cuh`` as template arguments."""
 
+import itertools
 from collections.abc import Iterator
 
 from boojum_gpu._device.cpp_types import OWN_TYPES, CppType
-from boojum_gpu.fields import VEF, ExtensionField
+from boojum_gpu._device.layouts import interleaved, layouts_of
+from boojum_gpu.fields import Field
 from cudart_py.library import Element
 
-EXTENSION_LAYOUTS: tuple[Element, ...] = (ExtensionField, VEF)
 
-
-def value_type(dtype: Element) -> Element:
-    """Return the type in which elements are combined: ``ExtensionField`` for both its layouts."""
-    return ExtensionField if dtype is VEF else dtype
-
-
-def type_pairs(*others: Element) -> Iterator[tuple[Element, Element]]:
-    """List (input, output): each of ``others`` with itself, and all pairs of extension layouts."""
-    yield from ((dtype, dtype) for dtype in others)
-    yield from ((src, dst) for src in EXTENSION_LAYOUTS for dst in EXTENSION_LAYOUTS)
+def type_pairs(field: Field) -> Iterator[tuple[Element, Element]]:
+    """List (input, output): the base field with itself, and all pairs of extension layouts."""
+    yield field, field
+    yield from itertools.product(layouts_of(field.Extension)[::-1], repeat=2)
 
 
 def operation_arguments(
@@ -27,5 +22,5 @@ def operation_arguments(
 
     ``user_type`` is the C++ type of both sides if that is a user's, and otherwise None.
     """
-    value, read, written = (user_type or OWN_TYPES[t] for t in (value_type(src), src, dst))
+    value, read, written = (user_type or OWN_TYPES[t] for t in (interleaved(src), src, dst))
     return f"{'Product' if product else 'Sum'}<{value.name}>", read.name, written.name

@@ -134,7 +134,7 @@ def _labels(
     log_fine = (log_rows + 1) // 2
     fine, coarse = (table.transmute(BF)[: 1 << log_fine] for table in (fine, coarse))
     for table, step in (fine, 1), (coarse, len(fine)):
-        write_powers(root_power(log_rows, step), Exponents(0, log_fine, False), table, stream)
+        write_powers(root_power(BF, log_rows, step), Exponents(0, log_fine, False), table, stream)
     return scalars, log_rows, fine, coarse, log_fine
 
 

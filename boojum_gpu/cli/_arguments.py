@@ -1,14 +1,16 @@
-"""The arguments that ``setup`` and ``prove`` share."""
+"""The arguments that several commands share."""
 
 import argparse
 from pathlib import Path
 
 from boojum_gpu.cli._inputs import read_input
 from boojum_gpu.cli._recipe import CONFIG_FLAGS, Recipe
+from boojum_gpu.fields import FIELDS
 from boojum_gpu.prover import BN254, GOLDILOCKS, ProofConfig, parse_size
 
 VK_HELP = "the key that the setup must have, in JSON or bincode"
 CIRCUIT_HELP = "Era's circuit type, such as base-1, which has its gates, configuration and suite"
+FIELD_NAMES = {field.NAME.lower(): field for field in FIELDS}
 _MAX_KEY_BYTES = 2**26
 
 

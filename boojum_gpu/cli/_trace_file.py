@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boojum_gpu.fields import Field, Words, checked_words
 from boojum_gpu.prover import refuse_circuit_file
 
 PICKLED = "it holds pickled Python objects"
@@ -47,12 +48,12 @@ def open_trace(path: Path) -> NDArray[Any]:
     return mapped
 
 
-def trace_words(path: Path, mapped: NDArray[Any]) -> NDArray[np.uint64]:
-    """Read the values as C-ordered ``uint64``, whatever their order, byte order and width."""
+def trace_words(path: Path, mapped: NDArray[Any], field: Field) -> Words:
+    """Read the values as C-ordered words, whatever their order, byte order and width."""
     if mapped.dtype.kind == "i" and mapped.min() < 0:
         column, row = np.unravel_index(mapped.argmin(), mapped.shape)
         raise ValueError(
             f"{path} has the negative value {mapped[column, row]} in column {column}, row {row};"
-            " field elements are from 0 to 2^64 - 1"
+            f" field elements are from 0 to 2^{8 * field.itemsize} - 1"
         )
-    return np.array(mapped, np.uint64, order="C")
+    return np.array(checked_words(str(path), mapped, field), order="C")

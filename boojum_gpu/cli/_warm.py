@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from boojum_gpu.cli._arguments import FIELD_NAMES
 from boojum_gpu.cli._folders import require_writable
 from boojum_gpu.cli._progress import progress_bar
 from boojum_gpu.installation import warm
@@ -20,6 +21,9 @@ def add_command(commands: Any) -> None:
         help="folders or files of kernels_cu, such as ntt, or era or era/base-1 (default: all)",
     )
     parser.add_argument("--arch", help="such as sm_90, which needs no GPU (default: the device's)")
+    parser.add_argument(
+        "--field", action="append", choices=FIELD_NAMES, help="one for each use (default: all)"
+    )
     parser.set_defaults(run=_run)
 
 
@@ -32,6 +36,7 @@ def _run(args: argparse.Namespace) -> int:
             bar.total, bar.n = total, done
             bar.refresh()
 
-        count = warm(args.arch, only=args.only, on_progress=advance)
+        fields = [FIELD_NAMES[name] for name in args.field or FIELD_NAMES]
+        count = warm(args.arch, only=args.only, fields=fields, on_progress=advance)
     print(f"{count} kernels are in {folder}")
     return 0

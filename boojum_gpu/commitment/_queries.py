@@ -4,33 +4,38 @@ from typing import NamedTuple
 
 from boojum_gpu._bits import log2
 from boojum_gpu._device.kernels import Kernel, launch_threads
+from boojum_gpu._device.layouts import field_for
 from boojum_gpu._device.scratch import zeroed_scratch
 from boojum_gpu._device.sources import constant
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu.commitment._merkle import Tree
-from boojum_gpu.commitment._openings import DIGEST_WORDS
-from boojum_gpu.fields import BF
+from boojum_gpu.fields import FIELDS, Field, Fr, Goldilocks
 from cudart_py import DeviceSlice, KernelFunction, StreamLike, alloc_scratch
 
-_PATH, _ELEMENTS = "merkle/open.cu", [("BF",), ("Fr",)]
+
+def _elements(field: Field) -> list[tuple[str]]:
+    return [("BF",)] + [("Fr",)] * (field is Goldilocks)
+
+
+_PATH = "merkle/open.cu"
 _THREADS, _NO_SUBTREES = constant(_PATH, "OPEN_THREADS"), constant(_PATH, "NO_SUBTREES")
-_WRITE_DIGESTS = Kernel(_PATH, "write_digests", instantiations=_ELEMENTS)
-_WRITE_PATHS = Kernel(_PATH, "write_paths", instantiations=_ELEMENTS)
-_WRITE_LEAVES = Kernel(_PATH, "write_leaves")
-_COMPARE_ROOTS = Kernel(_PATH, "compare_roots")
+_WRITE_DIGESTS = Kernel(_PATH, "write_digests", instantiations=_elements, fields=FIELDS)
+_WRITE_PATHS = Kernel(_PATH, "write_paths", instantiations=_elements, fields=FIELDS)
+_WRITE_LEAVES = Kernel(_PATH, "write_leaves", fields=FIELDS)
+_COMPARE_ROOTS = Kernel(_PATH, "compare_roots", fields=FIELDS)
 
 
 def plain_digests(tree: Tree, layer: int, stream: StreamLike) -> DeviceSlice:
-    """Return the 4 words of each digest of a layer."""
+    """Return the words of each digest of a layer."""
     count = tree.leaves >> layer
-    words = alloc_scratch(BF, DIGEST_WORDS * count, stream)
-    kernel = _WRITE_DIGESTS(_element(tree))
+    words = alloc_scratch(tree.hasher.field, tree.hasher.digest_words * count, stream)
+    kernel = _for_digests(_WRITE_DIGESTS, tree)
     launch_threads(kernel, count, _THREADS, stream, tree.layer(layer), count, words)
     return words
 
 
-def _element(tree: Tree) -> str:
-    return "BF" if tree.hasher.element is BF else "Fr"
+def _for_digests(kernel: Kernel, tree: Tree) -> KernelFunction:
+    return kernel("Fr" if tree.hasher.element is Fr else "BF", field=tree.hasher.field)
 
 
 class Queries(NamedTuple):
@@ -52,15 +57,22 @@ class Queries(NamedTuple):
         """``words`` has its leaves in bit-reversed order within each aligned ``run``."""
         width = words.cols() << log_rows
         source = words.slice(), words.stride(), log_rows, log2(run), width
-        self._launch(_WRITE_LEAVES(), width, *source, results, pitch)
+        self._launch(_WRITE_LEAVES(field=field_for(results.dtype)), width, *source, results, pitch)
 
     def write_paths(self, tree: Tree, layers: int, results: DeviceSlice, pitch: int) -> None:
         args = tree.digests, tree.leaves, layers, results, pitch
-        self._launch(_WRITE_PATHS(_element(tree)), layers, *args)
+        self._launch(_for_digests(_WRITE_PATHS, tree), layers, *args)
 
     def compare_roots(self, subtrees: Tree, height: int, top: Tree) -> DeviceSlice:
         """Return one word, which is 0 if each query's subtree has that leaf of ``top`` as root."""
-        differs = zeroed_scratch(BF, 1, self.stream)
+        hasher = top.hasher
+        differs = zeroed_scratch(hasher.field, 1, self.stream)
         lists = subtrees.layer(height), subtrees.leaves >> height, top.layer(0), top.leaves
-        self._launch(_COMPARE_ROOTS(), DIGEST_WORDS, *lists, top.hasher.capacity, differs)
+        self._launch(
+            _COMPARE_ROOTS(field=hasher.field),
+            hasher.digest_words,
+            *lists,
+            hasher.capacity,
+            differs,
+        )
         return differs

@@ -1,21 +1,28 @@
 """The sizes of a commitment, which are checked before anything is allocated."""
 
+from collections.abc import Sequence
+
 from boojum_gpu._bits import log2, log2_exact, power_of_two
-from boojum_gpu.commitment._openings import DIGEST_WORDS, MAX_LOG_LEAVES
+from boojum_gpu.fields import Field, Goldilocks, checked_field
 from cudart_py import CudaError, CudaErrorCode, get_device, get_device_properties
+from cudart_py.checks import integer
+
+MAX_LOG_LEAVES, _DIGEST_BYTES = Goldilocks.MAX_LOG_SIZE, 32
 
 
-def check_trace_shape(shape: tuple[int, ...], lde_factor: int, cap_size: int) -> None:
+def check_trace_shape(
+    shape: tuple[int, ...], lde_factor: int, cap_size: int, field: Field = Goldilocks
+) -> None:
     """Raise what ``commit`` would raise for a trace of this shape, before that trace is loaded."""
-    cols, rows = columns_and_rows(shape)
+    (cols, rows), most = columns_and_rows(shape), checked_field(field).MAX_LOG_SIZE
     leaves = rows * power_of_two("lde_factor", lde_factor, 2)
-    if log2(leaves) > MAX_LOG_LEAVES:
+    if log2(leaves) > most:
         raise ValueError(
             f"{rows} rows with lde_factor {lde_factor} make 2^{log2(leaves)} leaves; there can be"
-            f" at most 2^{MAX_LOG_LEAVES}"
+            f" at most 2^{most} over {field.NAME}"
         )
     require_cap_size(cap_size, leaves)
-    needed = 8 * (cols * (rows + leaves) + 2 * DIGEST_WORDS * leaves)
+    needed = field.itemsize * cols * (rows + leaves) + 2 * _DIGEST_BYTES * leaves
     device = get_device_properties(get_device())
     if needed > device.totalGlobalMem:  # so it could not fit even if the device were empty
         raise CudaError(
@@ -32,6 +39,25 @@ def columns_and_rows(shape: tuple[int, ...]) -> tuple[int, int]:
         )
     log2_exact("the trace's number of rows (its second axis)", shape[1], MAX_LOG_LEAVES)
     return shape[0], shape[1]
+
+
+def checked_shapes(
+    name: str, shapes: Sequence[tuple[int, int]], cap_size: int
+) -> list[tuple[int, int]]:
+    """Check the columns and rows of the matrices in a tree of mixed heights."""
+    if not shapes:
+        raise ValueError(f"{name} is empty; it must have at least one")
+    checked = []
+    for number, (columns, rows) in enumerate(shapes):
+        of = f"of {name}[{number}]"
+        height = power_of_two(f"the number of rows {of}", rows, 1, 1 << MAX_LOG_LEAVES)
+        checked.append((integer(f"the number of columns {of}", columns, 1), height))
+        if height < cap_size:
+            raise ValueError(
+                f"{name}[{number}] has {height} rows, so a cap of {cap_size} would not bind it:"
+                f" the cap can have at most {height} digests"
+            )
+    return checked
 
 
 def require_cap_size(cap_size: int, leaves: int) -> None:

@@ -2,15 +2,15 @@
 
 from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
-from boojum_gpu._device.kernels import WARP, Kernel, launch_threads
+from boojum_gpu._device.kernels import WARP, Kernel, blocks_for, launch_threads
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.scratch import zeroed_scratch
 from boojum_gpu._device.sources import constant
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives import ntt
-from boojum_gpu.commitment._merkle import Tree, in_words
+from boojum_gpu.commitment._merkle import Tree, in_words, min_last_words, word_columns
 from boojum_gpu.commitment._queries import Queries
-from boojum_gpu.fields import BF
+from boojum_gpu.fields import FIELDS
 from boojum_gpu.hashes import Hasher
 from boojum_gpu.poly import Domain, LazyLde
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch
@@ -18,9 +18,9 @@ from cudart_py.dry_run import is_dry_run
 
 _PATH = "merkle/subtree_rows.cu"
 _THREADS = constant(_PATH, "ROWS_THREADS")
-_COPY_FROM_COSET = Kernel(_PATH, "copy_from_coset")
-_WRITE_POWERS = Kernel(_PATH, "write_subtree_powers")
-_REDUCE = Kernel(_PATH, "reduce_to_subtrees")
+_COPY_FROM_COSET = Kernel(_PATH, "copy_from_coset", fields=FIELDS)
+_WRITE_POWERS = Kernel(_PATH, "write_subtree_powers", fields=FIELDS)
+_REDUCE = Kernel(_PATH, "reduce_to_subtrees", fields=FIELDS)
 
 
 def max_height(lde: LazyLde, domain: Domain, cap_size: int) -> int:
@@ -38,10 +38,11 @@ def hash_subtrees(
     if domain.coset(0, lde.size) in lde.kept:
         rows = lde.size
     top, tree = Tree(hasher, domain.size >> height, stream), Tree(hasher, rows, stream)
+    min_last = blocks_for(min_last_words(hasher) * len(lde), word_columns(lde))
     # All blocks take the same memory and kernels, so one tells a dry run all that it asks.
     for number in range(1 if is_dry_run() else domain.size // rows):
         block = domain.coset(number, rows)
-        groups = (group.on(block, stream) for _, group in lde.groups(block))
+        groups = (group.on(block, stream) for _, group in lde.groups(block, min_last=min_last))
         tree.hash_rows(groups, len(lde), 0, stream)
         tree.hash_nodes(height, stream)
         top.set_leaves(number * rows >> height, tree.layer(height), stream)
@@ -52,7 +53,7 @@ def subtree_rows(lde: LazyLde, domain: Domain, height: int, subtrees: Queries) -
     """Return the rows of each query's subtree, one after another."""
     count, stream = len(subtrees.indexes), subtrees.stream
     leaves = 1 << (count - 1).bit_length() << height  # a power of two, as a tree needs
-    rows = DeviceMatrix(zeroed_scratch(BF, leaves * len(lde) << lde.is_extension, stream), leaves)
+    rows = DeviceMatrix(zeroed_scratch(lde.field, leaves * word_columns(lde), stream), leaves)
     cosets = domain.size // lde.size
     kept = sum(k.size == lde.size and not domain.vanishing(k.shift) for k in lde.kept)
     if count < tuning.current().queries_per_transform * (cosets - kept):
@@ -81,7 +82,7 @@ def _from_cosets(
         for columns, group in lde.groups(coset):
             words = in_words(group.on(coset, stream))
             launch_threads(
-                _COPY_FROM_COSET(),
+                _COPY_FROM_COSET(field=lde.field),
                 len(indexes) * words.cols() << height,
                 _THREADS,
                 stream,
@@ -97,14 +98,14 @@ def _from_coefficients(
     """Compute each subtree alone, at one product for each query and coefficient."""
     indexes, shift, stream, _ = subtrees
     sizes = height, log2(lde.size)
-    powers = alloc_scratch(BF, len(indexes) * ((lde.size >> height) + (1 << height)), stream)
+    powers = alloc_scratch(lde.field, len(indexes) * ((lde.size >> height) + (1 << height)), stream)
     points = log2(domain.size), int(domain.shift), int(domain.generator)
     args = indexes, len(indexes), shift, *sizes, *points, powers
-    launch_threads(_WRITE_POWERS(), len(powers), _THREADS, stream, *args)
+    launch_threads(_WRITE_POWERS(field=lde.field), len(powers), _THREADS, stream, *args)
     for columns, group in lde.groups():
         words = in_words(group.coefficients(stream))
         launch_threads(
-            _REDUCE(),
+            _REDUCE(field=lde.field),
             WARP * len(indexes) * words.cols() << height,
             _THREADS,
             stream,
@@ -117,4 +118,4 @@ def _from_coefficients(
 
 
 def _columns_from(rows: DeviceMatrix, lde: LazyLde, columns: slice) -> DeviceSlice:
-    return rows[columns.start << lde.is_extension : columns.stop << lde.is_extension].slice()
+    return rows[word_columns(lde[: columns.start]) : word_columns(lde[: columns.stop])].slice()

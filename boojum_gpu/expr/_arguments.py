@@ -11,10 +11,19 @@ import numpy as np
 from boojum_gpu._compiler.expression import Expression, host_value
 from boojum_gpu._compiler.graph import Level
 from boojum_gpu._compiler.kernel import Rows, Source
+from boojum_gpu._device.layouts import FIELD_TYPES, is_interleaved
 from boojum_gpu._device.operands import Matrix, MatrixChunk, matrix_chunk
 from boojum_gpu._device.traits import DeviceMatrixChunkImpl, DeviceVectorChunkImpl
-from boojum_gpu.expr._row import Row
-from boojum_gpu.fields import BF, VEF, ExtensionField, FieldArray, checked_words
+from boojum_gpu.expr._row import CURRENT_FIELD, Row
+from boojum_gpu.fields import (
+    Field,
+    FieldArray,
+    FieldElement,
+    checked_words,
+    common_field,
+    field_in,
+    field_of,
+)
 from cudart_py import DeviceSlice
 from cudart_py.checks import any_integer, instance, type_name
 
@@ -104,7 +113,9 @@ _SCALARS = {False: Form(Level.HOST), True: Form(Level.HOST, True)}
 
 
 class Operands:
-    """Collects the operands of one call, and checks that their rows agree."""
+    """Collects the operands of one call, and checks that their rows and their fields agree."""
+
+    field: Field
 
     def __init__(self) -> None:
         self.all: list[Operand] = []
@@ -113,10 +124,33 @@ class Operands:
         self.rows: int | None = None
         self._first_with_rows = self._first_polynomials = ""
         self._first_on_host = self._first_on_device = ""
+        self._fields: dict[Field, str] = {}  # with the first operand of each
+
+    def _note_field(self, name: str, field: Field | None) -> None:
+        if field and field not in self._fields:
+            self._fields[field] = name
+            common_field({name: field for field, name in self._fields.items()})
+
+    def settle_field(self, out: Any) -> None:
+        """Let integers take the field of the other operands, or else of the results."""
+        for result in out if isinstance(out, list | tuple) else [out]:
+            values = result.values if isinstance(result, OnDomain) else result
+            if isinstance(values, DeviceMatrixChunkImpl):
+                self._note_field("out", field_of(values.dtype))
+        self.field = field = next(iter(self._fields), None) or CURRENT_FIELD.get()
+        for number, (name, form, value) in enumerate(self.all):
+            if form.level == Level.HOST:
+                self.all[number] = Operand(name, form, host_value(value, field))
+            elif isinstance(value, np.ndarray):
+                array = FieldArray(checked_words(name, value, field), field)
+                self.all[number] = Operand(name, form, array)
 
     def add(self, name: str, value: Any) -> Form | Group:
-        if (scalar := host_value(value)) is not None:
-            operand = Operand(name, _SCALARS[type(scalar) is not BF], scalar)
+        if isinstance(value, int | np.integer):
+            operand = Operand(name, _SCALARS[False], value)
+        elif isinstance(value, FieldElement):
+            self._note_field(name, value.Base)
+            operand = Operand(name, _SCALARS[value.DEGREE > 1], value)
         elif isinstance(value, DeviceSlice | OnDomain | DeviceMatrixChunkImpl):
             operand = self.on_device(name, value)
         elif isinstance(value, list | tuple | Row):
@@ -140,8 +174,12 @@ class Operands:
             value.require_same_points(name, self.polynomials, self._first_polynomials)
             rows, value = Rows.POLYNOMIAL, value.values
         matrix = matrix_chunk(name, value)
-        if (dtype := matrix.slice.dtype) not in (BF, VEF, ExtensionField):
-            raise TypeError(f"{name} holds {dtype.name}; it must hold BF, VEF or ExtensionField")
+        if (dtype := matrix.slice.dtype) not in FIELD_TYPES:
+            raise TypeError(
+                f"{name} holds {dtype.name}; it must hold BF, VEF or ExtensionField, or the like"
+                " of another field"
+            )
+        self._note_field(name, matrix.field)
         if matrix.rows == 1 and rows is Rows.PLAIN and not is_result:
             rows = Rows.SCALAR
         elif matrix.cols:
@@ -149,20 +187,19 @@ class Operands:
         self.is_on_device, self._first_on_device = True, self._first_on_device or name
         self._require_one_side()
         is_single = isinstance(value, DeviceSlice | DeviceVectorChunkImpl)
-        source = Source(rows, dtype is ExtensionField, 1 + (dtype is VEF))
+        source = Source(rows, True) if is_interleaved(dtype) else Source(rows, False, matrix.degree)
         level = Level.DEVICE if rows is Rows.SCALAR else Level.ROW
         return Operand(
-            name, Form(level, dtype is not BF, None if is_single else matrix.cols, source), matrix
+            name, Form(level, matrix.degree > 1, None if is_single else matrix.cols, source), matrix
         )
 
     def _on_host(self, name: str, value: Any) -> Operand:
         if isinstance(value, Rotations):
             first = value[0]
+            self._note_field(name, field_in([*value._rows.values()]))
             columns = len(first) if isinstance(first, list | tuple | FieldArray) else None
         elif isinstance(value, FieldArray | np.ndarray):
-            value = (
-                value if isinstance(value, FieldArray) else FieldArray(checked_words(name, value))
-            )
+            self._note_field(name, field_in(value))
             if len(value.shape) not in (1, 2):
                 raise ValueError(
                     f"{name} has the shape {value.shape}; it must be (rows,) or (columns, rows)"

@@ -11,6 +11,7 @@ from boojum_gpu.expr._on_device import Launcher, run_on_device
 from boojum_gpu.expr._on_host import run_on_host
 from boojum_gpu.expr._row import Row
 from boojum_gpu.expr._trace import Trace
+from boojum_gpu.fields import Field
 from cudart_py import StreamLike
 from cudart_py.checks import type_name
 
@@ -32,7 +33,7 @@ class Fused:
         self._rest = next(
             (p.name for p in parameters.values() if p.kind == p.VAR_POSITIONAL), "args"
         )
-        self._traces: dict[tuple[Group, Group], tuple[Trace, Captured]] = {}
+        self._traces: dict[tuple[Field, Group, Group], tuple[Trace, Captured]] = {}
         self._latest: Launcher | None = None
 
     @property
@@ -51,7 +52,7 @@ class Fused:
         are then read as they were before the call.
         """
         try:
-            signature, operands = self._bind(args, kwargs)
+            signature, operands = self._bind(args, kwargs, out)
         except Nested:
             return self._function(*map(_with_rows, args), **_with_rows(kwargs))
         trace = self._trace(signature, operands)
@@ -66,20 +67,21 @@ class Fused:
         return {*self._trace(*self._bind(args, kwargs)).rotations}
 
     def _bind(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any = None
     ) -> tuple[tuple[Group, Group], Operands]:
         operands = Operands()
         names = self._names + [f"{self._rest}[{i}]" for i in range(len(args) - len(self._names))]
         positional = Group(tuple(map(operands.add, names, args)))
         named = Group(tuple(map(operands.add, kwargs, kwargs.values())), tuple(kwargs))
+        operands.settle_field(out)
         return (positional, named), operands
 
     def _trace(self, signature: tuple[Group, Group], operands: Operands) -> Trace:
-        known = self._traces.get(signature)
+        known = self._traces.get(key := (operands.field, *signature))
         if known is None or not known[1].is_unchanged():
-            known = Trace(self._function, signature, operands.all), Captured(self._function)
+            known = Trace(self._function, signature, operands), Captured(self._function)
             recent = [*self._traces.items()][1 - _MAX_TRACES :]
-            self._traces = dict([*recent, (signature, known)])  # as other threads may be reading
+            self._traces = dict([*recent, (key, known)])  # as other threads may be reading
         return known[0]
 
     def __repr__(self) -> str:

@@ -14,13 +14,15 @@ from boojum_gpu._compiler.graph import Leaf, Level
 from boojum_gpu._compiler.kernel import Access, FusedKernel, Rows, Source
 from boojum_gpu._compiler.plan import Output, Plan
 from boojum_gpu._device import tuning
-from boojum_gpu._device.kernels import blocks_for
+from boojum_gpu._device.kernels import blocks_for, field_defines
+from boojum_gpu._device.layouts import layouts_of
 from boojum_gpu._device.operands import Matrix, matrix_chunk, require_outputs_apart
+from boojum_gpu._device.scalars import host_bytes
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives.elementwise import copy
 from boojum_gpu.expr._arguments import Operand, Operands, is_same_matrix
 from boojum_gpu.expr._trace import Result, Trace
-from boojum_gpu.fields import BF, VEF, ExtensionField
+from boojum_gpu.fields import Field
 from cudart_py import (
     ElementType,
     KernelFunction,
@@ -43,12 +45,16 @@ class _Words(ElementType):
 
 
 @lru_cache(maxsize=1024)
-def _declare(text: str, words: int, pointers: tuple[tuple[bool, bool], ...]) -> KernelFunction:
+def _declare(
+    field: Field, text: str, words: int, pointers: tuple[tuple[bool, bool], ...]
+) -> KernelFunction:
     """Stages with the same text share one kernel, also across functions."""
     params: list[Any] = [u64, _Words("Scalars", np.uint64, 8 * words)]
     for is_written, is_interleaved in pointers:
-        params += ptr(ExtensionField if is_interleaved else BF, const=not is_written), u64
-    return Module.from_source(text, name="fused.cu", include_dirs=[ROOT]).kernel("fused", *params)
+        params += ptr(field.Extension if is_interleaved else field, const=not is_written), u64
+    defines = field_defines(field)
+    module = Module.from_source(text, name="fused.cu", include_dirs=[ROOT], defines=defines)
+    return module.kernel("fused", *params)
 
 
 class Launcher:
@@ -67,7 +73,12 @@ class Launcher:
         sources = [operand.form.source or Source() for operand in (*operands, *targets)]
         self._plan = Plan(trace.graph, outputs, sources)
         self._functions = [
-            _declare(k.text, k.words, tuple((a.is_written, a.is_interleaved) for a in k.accesses))
+            _declare(
+                trace.graph.field,
+                k.text,
+                k.words,
+                tuple((a.is_written, a.is_interleaved) for a in k.accesses),
+            )
             for k in self._plan.kernels
         ]
 
@@ -92,9 +103,9 @@ class Launcher:
         # Kernels and memory come first, so that a failure leaves the results untouched.
         for function in self._functions:
             function.as_ptr()
-        table = _scratch(plan.table_words, 1, stream)
+        table = _scratch(operands.field, plan.table_words, 1, stream)
         passes = [
-            (part.kernels, count, _scratch(part.spill_columns, count, stream))
+            (part.kernels, count, _scratch(operands.field, part.spill_columns, count, stream))
             for part, count in ((plan.prologue, 1), (plan.main, rows))
         ]
         scalars = iter(plan.scalars(lambda leaf: values[leaf.source]))
@@ -109,10 +120,10 @@ class Launcher:
                 next(functions).launch_1d(blocks, kernel.threads, stream, *args)
 
 
-def _scratch(columns: int, rows: int, stream: StreamLike) -> Matrix | None:
+def _scratch(field: Field, columns: int, rows: int, stream: StreamLike) -> Matrix | None:
     if not columns:
         return None
-    return Matrix(alloc_scratch(BF, columns * rows, stream), rows, 0, rows, columns)
+    return Matrix(alloc_scratch(field, columns * rows, stream), rows, 0, rows, columns)
 
 
 def _pointer_and_stride(matrix: Matrix, access: Access) -> tuple[StridedSlice, int]:
@@ -121,9 +132,11 @@ def _pointer_and_stride(matrix: Matrix, access: Access) -> tuple[StridedSlice, i
 
 
 def _words(kernel: FusedKernel, scalars: Iterator[Any], operands: Operands, rows: int) -> list[int]:
-    words = []
+    words: list[int] = []
     for node, value in zip(kernel.scalars, scalars, strict=False):
-        words += [c.as_u64() for c in value.coeffs] if node.is_extension else [value.as_u64()]
+        words += (
+            host_bytes("a scalar", value, value.Extension) if node.is_extension else value.words
+        )
     for kind, rotation in kernel.rotations:
         if kind is Rows.PLAIN or operands.polynomials is None:
             words.append(rotation % rows)
@@ -140,7 +153,7 @@ def run_on_device(
     names = ["out"] if trace.is_single else [f"out[{i}]" for i in range(len(trace.results))]
     if out is None:
         rows = 1 if operands.rows is None else operands.rows
-        out = [_new_result(result, rows, stream) for result in trace.results]
+        out = [_new_result(result, operands.field, rows, stream) for result in trace.results]
         if polynomials := operands.polynomials:
             out = [*map(polynomials.with_values, out)]
     targets = [*map(operands.on_device, names, out, [True] * len(out))]
@@ -164,8 +177,9 @@ def run_on_device(
     return [*out], launcher
 
 
-def _new_result(result: Result, rows: int, stream: StreamLike) -> Any:
-    values = alloc_scratch(VEF if result.is_extension else BF, len(result.columns) * rows, stream)
+def _new_result(result: Result, field: Field, rows: int, stream: StreamLike) -> Any:
+    dtype = field.VectorizedExtension if result.is_extension else field
+    values = alloc_scratch(dtype, len(result.columns) * rows, stream)
     return DeviceMatrix(values, max(rows, 1)) if result.is_matrix else values
 
 
@@ -181,7 +195,8 @@ def _require_fit(target: Operand, result: Result, rows: int | None) -> None:
             f"{target.name} has {matrix.cols} columns; the result has {len(result.columns)}"
         )
     if result.columns and target.form.is_extension != result.is_extension:
-        wanted = "VEF or ExtensionField" if result.is_extension else "BF"
+        dtype = matrix.field.Extension if result.is_extension else matrix.field
+        wanted = " or ".join(layout.name for layout in layouts_of(dtype))
         raise TypeError(
             f"{target.name} holds {matrix.slice.dtype.name}; for this result it must hold {wanted}"
         )

@@ -10,15 +10,17 @@ from boojum_gpu._compiler.expression import host_value
 from boojum_gpu._compiler.graph import Leaf
 from boojum_gpu.expr._arguments import Operand, Operands, Rotations
 from boojum_gpu.expr._trace import Trace
-from boojum_gpu.fields import FieldArray
+from boojum_gpu.fields import Field, FieldArray
 from cudart_py.checks import type_name
 
 
 def run_on_host(trace: Trace, operands: Operands) -> list[Any]:
     """Give a ``FieldArray`` for each result if an argument has rows, and else a value or a list."""
-    values = iter(trace.interpreter(lambda leaf: _read(operands.all[leaf.source], leaf)))
+    values = iter(
+        trace.interpreter(lambda leaf: _read(operands.all[leaf.source], leaf, operands.field))
+    )
     if operands.rows is not None:
-        zeros = FieldArray(np.zeros(operands.rows, np.uint64))
+        zeros = FieldArray(np.zeros(operands.rows, np.uint8), operands.field)
         values = (x if isinstance(x, FieldArray) else zeros + x for x in values)
     join = list if operands.rows is None else FieldArray.stack
     return [
@@ -27,10 +29,10 @@ def run_on_host(trace: Trace, operands: Operands) -> list[Any]:
     ]
 
 
-def _read(operand: Operand, leaf: Leaf) -> Any:
+def _read(operand: Operand, leaf: Leaf, field: Field) -> Any:
     value = operand.value
     if isinstance(value, Rotations):
-        return _read_opened(operand, leaf)
+        return _read_opened(operand, leaf, field)
     if operand.form.columns is not None:
         value = value[leaf.column]
     if leaf.rotation and len(value):
@@ -38,7 +40,7 @@ def _read(operand: Operand, leaf: Leaf) -> Any:
     return value
 
 
-def _read_opened(operand: Operand, leaf: Leaf) -> Any:
+def _read_opened(operand: Operand, leaf: Leaf, field: Field) -> Any:
     name, rows, is_matrix = operand.name, operand.value, operand.form.columns is not None
     row: Sequence[Any] = []
     if leaf.rotation in rows:
@@ -48,6 +50,6 @@ def _read_opened(operand: Operand, leaf: Leaf) -> Any:
         raise ValueError(
             f"the function reads {column} at the rotation {leaf.rotation}, which it lacks"
         )
-    if (value := host_value(row[leaf.column])) is None:
+    if (value := host_value(row[leaf.column], field, name)) is None:
         raise TypeError(f"{name} must hold field values, not {type_name(row[leaf.column])}")
     return value

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from itertools import islice
 from typing import Any
 
 from boojum_gpu._compiler.expression import Expression
-from boojum_gpu.fields import BF
+from boojum_gpu.fields import Field, Goldilocks, field_in
+
+# The field of the function that is being traced, for integers that meet none of its values.
+CURRENT_FIELD: ContextVar[Field] = ContextVar("field", default=Goldilocks)
 
 
 class Row(Sequence[Any]):
@@ -62,10 +66,10 @@ class Row(Sequence[Any]):
     __radd__, __rmul__ = __add__, __mul__
 
     def __truediv__(self, other: Any) -> Row:
-        return self._with(lambda a, b: _in_field(a) / b, other)
+        return self._with(_divide, other)
 
     def __rtruediv__(self, other: Any) -> Row:
-        return self._with(lambda a, b: b / _in_field(a), other)
+        return self._with(lambda a, b: _divide(b, a), other)
 
     def __neg__(self) -> Row:
         return self._each(operator.neg)
@@ -84,9 +88,17 @@ class Row(Sequence[Any]):
         return f"Row({list(self._values)})"
 
 
-def _in_field(value: Any) -> Any:
+def _zero_beside(*values: Any) -> Any:
+    return (field_in(values) or CURRENT_FIELD.get()).ZERO
+
+
+def _in_field(value: Any, *others: Any) -> Any:
     """Python would divide two integers as floats."""
-    return BF.ZERO + value if isinstance(value, int) else value
+    return _zero_beside(*others) + value if isinstance(value, int) else value
+
+
+def _divide(a: Any, b: Any) -> Any:
+    return _in_field(a, b) / b
 
 
 def powers(base: Any, first: int = 0) -> Iterator[Any]:
@@ -104,4 +116,5 @@ def weighted_sum(challenge: Any, terms: Iterable[Any], first: int = 0) -> Any:
     In a fused function the powers are computed once for each launch, and the sum is reduced once.
     """
     items = list(terms)
-    return sum(map(operator.mul, islice(powers(challenge, first), len(items)), items), BF.ZERO)
+    weights = islice(powers(_in_field(challenge, *items), first), len(items))
+    return sum(map(operator.mul, weights, items), _zero_beside(challenge, *items))

@@ -1,13 +1,13 @@
 """Runs a function once on symbols, for one signature."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from boojum_gpu._compiler.expression import as_node, new_source
 from boojum_gpu._compiler.graph import Graph, Interpreter, Node, in_order
-from boojum_gpu.expr._arguments import Form, Group, Operand
-from boojum_gpu.expr._row import Row
+from boojum_gpu.expr._arguments import Form, Group, Operands
+from boojum_gpu.expr._row import CURRENT_FIELD, Row
 
 
 class Result(NamedTuple):
@@ -26,13 +26,19 @@ class Trace:
         self,
         function: Callable[..., Any],
         signature: tuple[Group, Group],
-        operands: Sequence[Operand],
+        operands: Operands,
     ) -> None:
-        self.graph = Graph()
+        self.graph = Graph(field=operands.field)
         self.plans: dict[Any, Any] = {}  # for the device, by the forms of the results
-        names = (operand.name for operand in operands)
+        names = (operand.name for operand in operands.all)
         args, kwargs = (self._symbols(group, names) for group in signature)
-        returned = function(*args, **kwargs)
+        outer = CURRENT_FIELD.set(operands.field)
+        try:
+            self._hold(function(*args, **kwargs))
+        finally:
+            CURRENT_FIELD.reset(outer)
+
+    def _hold(self, returned: Any) -> None:
         if returned is None:
             raise TypeError("the function returned None; it must return its results")
         self.is_single = not isinstance(returned, tuple | list | Iterator)

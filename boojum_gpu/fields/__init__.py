@@ -1,43 +1,70 @@
 """The fields, as element types of slices and as values on the host. They need no device."""
 
-from boojum_gpu.fields._array import FieldArray, horner
-from boojum_gpu.fields._values import (
+from boojum_gpu.fields._array import FieldArray, field_in, horner
+from boojum_gpu.fields._catalogue import (
     BF,
+    FIELDS,
     GENERATOR,
     NON_RESIDUE,
     OMEGA_LOG_ORDER,
     TWO_ADICITY,
     VEF,
+    BabyBear,
+    BabyBearExtension,
     BaseField,
     ExtensionField,
     Fr,
+    Goldilocks,
     GoldilocksField,
+    KoalaBear,
+    KoalaBearExtension,
     P,
+    VectorizedBabyBearExtension,
     VectorizedExtensionField,
+    VectorizedKoalaBearExtension,
     domain_generator_for_size,
     root_of_unity,
 )
+from boojum_gpu.fields._elements import BaseElement, ExtensionElement, Field, FieldElement
+from boojum_gpu.fields._mixing import checked_field, common_field, field_of, require_field
 from boojum_gpu.fields._words import Words, checked_words
 from cudart_py.library import name_publicly
 
 __all__ = [
     "BF",
+    "FIELDS",
     "GENERATOR",
     "NON_RESIDUE",
     "OMEGA_LOG_ORDER",
     "TWO_ADICITY",
     "VEF",
+    "BabyBear",
+    "BabyBearExtension",
+    "BaseElement",
     "BaseField",
+    "ExtensionElement",
     "ExtensionField",
+    "Field",
     "FieldArray",
+    "FieldElement",
     "Fr",
+    "Goldilocks",
     "GoldilocksField",
+    "KoalaBear",
+    "KoalaBearExtension",
     "P",
+    "VectorizedBabyBearExtension",
     "VectorizedExtensionField",
+    "VectorizedKoalaBearExtension",
     "Words",
+    "checked_field",
     "checked_words",
+    "common_field",
     "domain_generator_for_size",
+    "field_in",
+    "field_of",
     "horner",
+    "require_field",
     "root_of_unity",
 ]
 name_publicly(__name__)

@@ -11,13 +11,14 @@ from functools import lru_cache
 from itertools import accumulate, groupby, islice, pairwise
 from typing import Any, NamedTuple, TypeAlias
 
+from boojum_gpu._device.layouts import vectorized
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives.evaluation import dot_columns
 from boojum_gpu._primitives.powers import first_powers
 from boojum_gpu.commitment import Commitment
 from boojum_gpu.expr import Fused, Row, fuse, powers
-from boojum_gpu.fields import VEF, ExtensionField, horner
+from boojum_gpu.fields import ExtensionElement, horner
 from boojum_gpu.fri._rows import first_points, rows_at
 from boojum_gpu.poly import Coefficients, Evaluations, LazyLde, Order
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch
@@ -57,7 +58,7 @@ class DeepQuotient:
         return tuple(map(tuple, map(inside, self._terms, self._spans)))
 
     def for_verifier(
-        self, widths: Sequence[int], values: Sequence[Any], delta: ExtensionField
+        self, widths: Sequence[int], values: Sequence[Any], delta: ExtensionElement
     ) -> tuple[Any, ...]:
         """Return h as a fused function of x and the commitments' rows, and its other arguments."""
         weights = [*islice(powers(delta), len(values))]
@@ -73,9 +74,10 @@ class DeepQuotient:
         delta: DeviceSlice,
         stream: StreamLike,
     ) -> Evaluations:
-        """Compute h on the ``first_points``. ``values`` has every v_i, as ``ExtensionField``."""
-        table = first_powers(delta, len(values), stream)
-        offsets = alloc_scratch(ExtensionField, len(self._spans), stream)
+        """Compute h on the ``first_points``. ``values`` has every v_i, interleaved."""
+        field = commitments[0].domain.field
+        table = first_powers(delta, len(values), stream, field)
+        offsets = alloc_scratch(field.Extension, len(self._spans), stream)
         for number, span in enumerate(self._spans):
             dot_columns(Matrix.column(values[span]), table[span], offsets[number], stream)
         weights, x = DeviceMatrix(table, 1), first_points(commitments, degree_bound, stream)
@@ -99,7 +101,9 @@ class DeepQuotient:
         groups = {n: [_Part(n, columns) for columns, _ in p.groups()] for n, p in sources.items()}
         whole = [parts[0] for parts in groups.values() if len(parts) == 1]
         batches = [whole, *([part] for parts in groups.values() if parts[1:] for part in parts)]
-        total = DeviceMatrix(alloc_scratch(VEF, len(self._points) * size, stream), size)
+        total = DeviceMatrix(
+            alloc_scratch(vectorized(weights.dtype), len(self._points) * size, stream), size
+        )
         earlier: list[DeviceMatrix] = []
         for parts in batches:
             if any(shape := self._shape(parts)):

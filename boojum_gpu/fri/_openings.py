@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from boojum_gpu._compiler.expression import host_value
-from boojum_gpu._device.operands import EXTENSION_TYPES, variable, vector
+from boojum_gpu._device.layouts import layouts_of
+from boojum_gpu._device.operands import variable, vector
 from boojum_gpu._failures import frees_on_error
 from boojum_gpu.commitment import Commitment, Queued
-from boojum_gpu.fields import BF, ExtensionField, FieldArray, Words
+from boojum_gpu.fields import Field, FieldArray, Words
 from boojum_gpu.fri._deep import DeepQuotient
-from boojum_gpu.fri._protocol import Committed, FriConfig, FriProof
+from boojum_gpu.fri._protocol import Committed, FriConfig, FriProof, require_transcript
 from boojum_gpu.fri._prover import checked_degree_bound, queue_codeword
 from boojum_gpu.fri._rows import as_codeword
 from boojum_gpu.fri._verifier import require_count, require_words, verify_low_degree
@@ -32,7 +33,7 @@ class Claim(NamedTuple):
     know can be given. Either way they go into the transcript, unless they are ``is_absorbed``.
 
     A prover may give both on the device: the point as an extension variable, which must not lie in
-    the LDE's domain, and the values as a slice of ``ExtensionField``.
+    the LDE's domain, and the values as a slice of the field's ``Extension``.
     """
 
     point: Any
@@ -52,7 +53,7 @@ class _CheckedClaim(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class OpeningProof:
-    """``values`` has an array of shape (columns, 2) for each claim that has no values itself."""
+    """``values`` has an array (columns, degree) for each claim that has no values itself."""
 
     values: list[Words]
     fri: FriProof
@@ -90,22 +91,22 @@ def queue_openings(
     degree_bound = checked_degree_bound(config, transcript, commitments)
     domain, sources = config.domain(degree_bound), [c.polynomials for c in commitments]
     checked = _checked(claims, [*map(len, sources)], domain, takes_slices=True)
-    open_claims = [claim for claim in checked if claim.values is None]
+    extension, open_claims = domain.field.Extension, [c for c in checked if c.values is None]
     requests = [(sources[c.commitment][run], c.point) for c in open_claims for run in _runs(c)]
     found, values, carried = queue_evaluate(requests, stream), [], []
     for claim in checked:
         if claim.values is None:
             own, found = found.split_at(len(claim.columns))
-            carried.append(Queued.array(own, len(own), 2))
+            carried.append(Queued.array(own, len(own), extension.DEGREE))
         elif isinstance(claim.values, DeviceSlice):
             own = claim.values
         else:
-            own = upload_scratch(ExtensionField, _in_extension(claim.values), stream)
+            own = upload_scratch(extension, _in_extension(claim.values), stream)
         if not claim.is_absorbed:
             transcript.queue_absorb(own, stream)
         values.append(Queued.array(own, -1))
     delta = transcript.queue_challenges(1, stream)
-    together = Queued.all(values).words(stream).transmute(ExtensionField)
+    together = Queued.all(values).words(stream).transmute(extension)
     quotient = DeepQuotient(checked).queue(commitments, degree_bound, together, delta, stream)
     quotient = as_codeword(quotient, domain.size, stream)
     fri = queue_codeword(config, transcript, commitments, quotient, stream, on_stage)
@@ -121,8 +122,8 @@ def _runs(claim: _CheckedClaim) -> list[slice]:
     return runs
 
 
-def _in_extension(values: Sequence[Any]) -> list[ExtensionField]:
-    return [ExtensionField.ZERO + value for value in values]
+def _in_extension(values: Sequence[Any]) -> list[Any]:
+    return [value.Extension.ZERO + value for value in values]
 
 
 def verify_claims(
@@ -132,20 +133,21 @@ def verify_claims(
     commitments: Sequence[Committed],
     claims: Sequence[Claim],
     proof: OpeningProof,
-) -> list[list[BF | ExtensionField]]:
+) -> list[list[Any]]:
     """Follow ``prove_openings``, and return each claim's values or raise ``VerificationError``."""
-    domain = instance("config", config, FriConfig).domain(degree_bound)
+    require_transcript(config, transcript)
+    domain, field = config.domain(degree_bound), config.field
     widths = [instance("each of commitments", c, Committed).columns for c in commitments]
     checked = _checked(claims, widths, domain)
     open_claims = [claim for claim in checked if claim.values is None]
     require_count(
         "the list of values", instance("proof", proof, OpeningProof).values, len(open_claims)
     )
-    for claim, pairs in zip(open_claims, proof.values, strict=True):
-        require_words("the array of a claim's values", pairs, (len(claim.columns), 2))
-    carried = ([*FieldArray.from_coefficients(*pairs.T)] for pairs in proof.values)
+    for claim, words in zip(open_claims, proof.values, strict=True):
+        shape = len(claim.columns), field.Extension.DEGREE
+        require_words("the array of a claim's values", words, shape, field=field)
+    carried = ([*FieldArray.from_coefficients(*words.T, field=field)] for words in proof.values)
     checked = [c._replace(values=next(carried)) if c.values is None else c for c in checked]
-    instance("transcript", transcript, Transcript)
     transcript.absorb([_in_extension(claim.values) for claim in checked if not claim.is_absorbed])
     values = [value for claim in checked for value in claim.values]
     quotient = DeepQuotient(checked).for_verifier(widths, values, transcript.challenge())
@@ -158,13 +160,13 @@ def _checked(
 ) -> list[_CheckedClaim]:
     if not claims:
         raise ValueError("claims is empty; it must have at least one")
-    checked = []
+    checked, field = [], domain.field
     for number, claim in enumerate(claims):
         name = f"claim {number}"
         point, of_point = instance(name, claim, Claim).point, f"the point of {name}"
         if takes_slices and isinstance(point, DeviceSlice):
-            variable(of_point, point, EXTENSION_TYPES)
-        elif not domain.vanishing(point := _field_value(of_point, point)):
+            variable(of_point, point, layouts_of(field.Extension))
+        elif not domain.vanishing(point := _field_value(of_point, point, field)):
             raise ValueError(f"{of_point} lies in the LDE's domain")
         commitment = integer(f"the commitment of {name}", claim.commitment, 0, len(widths) - 1)
         width, values = widths[commitment], claim.values
@@ -172,9 +174,9 @@ def _checked(
         columns = [integer(f"a column of {name}", column, 0, width - 1) for column in wanted]
         if values is not None:
             if takes_slices and isinstance(values, DeviceSlice):
-                vector(f"the values of {name}", values, ExtensionField)
+                vector(f"the values of {name}", values, field.Extension)
             else:
-                values = [_field_value(f"a value of {name}", value) for value in values]
+                values = [_field_value(f"a value of {name}", value, field) for value in values]
             if len(values) != len(columns):
                 raise ValueError(f"{name} has {len(values)} values for {len(columns)} columns")
         elif claim.is_absorbed:
@@ -185,7 +187,7 @@ def _checked(
     return checked
 
 
-def _field_value(name: str, value: Any) -> BF | ExtensionField:
-    if (checked := host_value(value)) is None:
+def _field_value(name: str, value: Any, field: Field) -> Any:
+    if (checked := host_value(value, field, name)) is None:
         raise TypeError(f"{name} must be an integer or a field value, not {type_name(value)}")
     return checked

@@ -8,10 +8,16 @@ from boojum_gpu._device import tuning
 from boojum_gpu._device.operands import Matrix, matrix_chunk
 from boojum_gpu._failures import frees_on_error
 from boojum_gpu._primitives import powers
-from boojum_gpu.commitment import DIGEST_WORDS, Commitment, Queued, commit_to_codeword
+from boojum_gpu.commitment import Commitment, Queued, commit_to_codeword
 from boojum_gpu.expr import Fused
-from boojum_gpu.fields import VEF
-from boojum_gpu.fri._protocol import FriConfig, FriProof, FriQuery, require_one_row
+from boojum_gpu.fields import common_field
+from boojum_gpu.fri._protocol import (
+    FriConfig,
+    FriProof,
+    FriQuery,
+    require_one_row,
+    require_transcript,
+)
 from boojum_gpu.fri._rows import as_codeword, first_points, rows_at
 from boojum_gpu.hashes import Transcript
 from boojum_gpu.poly import Domain, Evaluations, LazyLde, Order
@@ -97,8 +103,8 @@ def queue_codeword(
     shifts = accumulate(folds)
     folded = [layer.queue_open(indexes, shift=next(shifts)) for layer in layers]
     members: list[Queued[Any]] = [
-        Queued.all([Queued.array(cap, -1, DIGEST_WORDS) for cap in caps]),
-        Queued.array(final.slice, 2, -1),
+        Queued.all([Queued.array(cap, -1, config.hasher.digest_words) for cap in caps]),
+        Queued.array(final.slice, final.cols, -1),
         Queued.array(nonce),
         Queued.all(inputs),
         Queued.all(folded),
@@ -116,8 +122,7 @@ def checked_degree_bound(
     config: FriConfig, transcript: Transcript, commitments: Sequence[Commitment]
 ) -> int:
     """Check that the commitments are as the verifier will take them to be."""
-    instance("config", config, FriConfig)
-    instance("transcript", transcript, Transcript)
+    require_transcript(config, transcript)
     if not commitments:
         raise ValueError("commitments is empty; it must have at least one")
     size = instance("each of commitments", commitments[0], Commitment).domain.size
@@ -125,6 +130,7 @@ def checked_degree_bound(
     wanted = config.domain(degree_bound), config.cap_size, config.hasher
     for number, commitment in enumerate(commitments):
         source = instance("each of commitments", commitment, Commitment).polynomials
+        common_field({"config": config.field, f"commitment {number}": source.field})
         found = commitment.domain, commitment.cap_size, commitment.hasher
         if found != wanted:
             raise ValueError(
@@ -150,16 +156,18 @@ def _fold(
     A long one is folded block by block, so that the halves in between take little memory.
     """
     source, domain = matrix_chunk("the codeword", codeword.values), codeword.domain
-    result = Matrix.column(alloc_scratch(VEF, domain.size >> count, stream))
+    result = Matrix.column(
+        alloc_scratch(domain.field.VectorizedExtension, domain.size >> count, stream)
+    )
     rows = min(tuning.current().lde_block_rows << count, domain.size)
-    factors = powers.first_powers(challenge, 1 << count, stream)
+    factors = powers.first_powers(challenge, 1 << count, stream, domain.field)
     for number in range(domain.size // rows):
         matrix = source._replace(offset=source.offset + number * rows, rows=rows)
         shift = domain.coset(number, rows).shift
         for done in range(1, count + 1):
             half = result._replace(offset=number * rows >> count, rows=rows >> count)
             if done < count:
-                half = Matrix.column(alloc_scratch(VEF, rows >> done, stream))
+                half = Matrix.column(alloc_scratch(result.slice.dtype, rows >> done, stream))
             powers.fold(int(shift.inverse()), factors[1 << done - 1], matrix, half, stream)
             matrix, shift = half, shift * shift
     folded = Domain(result.rows, domain.shift ** (1 << count))

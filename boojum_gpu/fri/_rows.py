@@ -10,11 +10,10 @@ from boojum_gpu._device import tuning
 from boojum_gpu._device.operands import MatrixChunk
 from boojum_gpu.commitment import Commitment
 from boojum_gpu.expr import fuse
-from boojum_gpu.fields import ExtensionField
 from boojum_gpu.poly import Evaluations, LazyLde, Order
 from cudart_py import StreamLike
 
-_LIFT = fuse(lambda value: value + ExtensionField.ZERO)
+_LIFT = fuse(lambda value, zero: value + zero)
 
 
 def first_points(
@@ -39,7 +38,9 @@ def rows_at(source: Evaluations | LazyLde, x: Evaluations, stream: StreamLike) -
 
 def as_codeword(column: Evaluations, size: int, stream: StreamLike) -> Evaluations:
     """Return extension values on all ``size`` points, in bit-reversed order."""
-    column = column if column.is_extension else _LIFT(column, stream=stream)
+    column = (
+        column if column.is_extension else _LIFT(column, column.field.Extension.ZERO, stream=stream)
+    )
     column = column[0].reorder(Order.BIT_REVERSED, stream)
     # A first step to a block's size spares thousands of short transforms.
     for points in min(tuning.current().lde_block_rows, size), size:

@@ -1,6 +1,7 @@
 """FRI's verifier. It checks all queries together, on arrays with an element for each."""
 
 from collections.abc import Sequence, Sized
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 from boojum_gpu._bits import log2, reverse_bits
 from boojum_gpu.commitment import OpenedTree, Opening, paths_reach_caps
 from boojum_gpu.expr import Fused
-from boojum_gpu.fields import ExtensionField, FieldArray, P, Words, horner
+from boojum_gpu.fields import ExtensionElement, Field, FieldArray, Goldilocks, Words, horner
 from boojum_gpu.fri._protocol import (
     Committed,
     FriConfig,
     FriProof,
     VerificationError,
     require_one_row,
+    require_transcript,
 )
 from boojum_gpu.hashes import Hasher, Transcript
 from boojum_gpu.poly import Domain
@@ -32,9 +34,13 @@ def verify_low_degree(
     *arguments: Any,
 ) -> None:
     """Follow ``prove_low_degree``, and raise ``VerificationError`` if the proof is invalid."""
-    instance("transcript", transcript, Transcript)
+    require_transcript(config, transcript)
     instance("function", function, Fused)
-    domain = instance("config", config, FriConfig).domain(degree_bound)
+    domain, field = config.domain(degree_bound), config.field
+    degree, in_extension = (
+        field.Extension.DEGREE,
+        partial(FieldArray.from_coefficients, field=field),
+    )
     folds, hasher = config.folds(degree_bound), config.hasher
     _require_sizes(config, commitments, instance("proof", proof, FriProof), len(folds))
 
@@ -56,19 +62,22 @@ def verify_low_degree(
             f"commitment {number}",
             [query.commitments[number] for query in proof.queries],
         )
-        inputs[name] = _tree(name, hasher, cap, indexes, openings, columns << is_extension, depth)
+        width = columns * degree if is_extension else columns
+        inputs[name] = _tree(name, hasher, cap, indexes, openings, width, depth)
     for number, (cap, count) in enumerate(zip(proof.caps, folds, strict=True)):
         name, openings = f"FRI layer {number}", [query.layers[number] for query in proof.queries]
         done = sum(folds[: number + 1])
-        layers[name] = _tree(name, hasher, cap, indexes >> done, openings, 2 << count, depth - done)
+        layers[name] = _tree(
+            name, hasher, cap, indexes >> done, openings, degree << count, depth - done
+        )
     trees = inputs | layers
     for name, reached in zip(trees, paths_reach_caps([*trees.values()], hasher), strict=True):
         _require_all(reached, "Merkle paths", f"the path of {name} does not reach its cap")
 
     rows = [
-        FieldArray.from_coefficients(tree.leaves.T[::2], tree.leaves.T[1::2])
+        in_extension(*(tree.leaves.T[i::degree] for i in range(degree)))
         if committed.is_extension
-        else FieldArray(tree.leaves.T)
+        else FieldArray(tree.leaves.T, field)
         for committed, tree in zip(commitments, inputs.values(), strict=True)
     ]
     all_arguments = _points(domain, indexes), rows, *arguments
@@ -77,7 +86,7 @@ def verify_low_degree(
     for number, (tree, count, challenge) in enumerate(
         zip(layers.values(), folds, challenges, strict=True)
     ):
-        entries = FieldArray.from_coefficients(*np.split(tree.leaves, 2, axis=1))
+        entries = in_extension(*np.split(tree.leaves, degree, axis=1))
         agree = entries[np.arange(len(indexes)), indexes % 2**count] == values
         if number:
             _require_all(
@@ -87,7 +96,7 @@ def verify_low_degree(
         indexes = indexes >> count
         values = _fold(entries, challenge, _points(domain, indexes << count))
         domain = Domain(domain.size >> count, domain.shift ** (1 << count))
-    final = horner(FieldArray.from_coefficients(*proof.final_polynomial), _points(domain, indexes))
+    final = horner(in_extension(*proof.final_polynomial), _points(domain, indexes))
     _require_all(
         final == values, "final polynomial", "the last FRI layer does not fold to its value"
     )
@@ -95,17 +104,15 @@ def verify_low_degree(
 
 def _points(domain: Domain, indexes: NDArray[np.int64]) -> FieldArray:
     """Return the points at these places of the bit-reversed domain."""
-    generator, size = int(domain.generator), domain.size
-    return (
-        FieldArray([pow(generator, reverse_bits(i, size), P) for i in indexes.tolist()])
-        * domain.shift
-    )
+    generator, size, field = int(domain.generator), domain.size, domain.field
+    powers = [pow(generator, reverse_bits(i, size), field.ORDER) for i in indexes.tolist()]
+    return FieldArray(powers, field) * domain.shift
 
 
-def _fold(entries: FieldArray, challenge: ExtensionField, first_points: FieldArray) -> FieldArray:
+def _fold(entries: FieldArray, challenge: ExtensionElement, first_points: FieldArray) -> FieldArray:
     """Fold each leaf to one value. Its neighbouring entries lie at opposite points, x and -x."""
     count = entries.shape[1]
-    roots = _points(Domain(count), np.arange(0, count, 2))
+    roots = _points(Domain(count, field=entries.Base), np.arange(0, count, 2))
     inverses = first_points.inverse()[:, None] * roots.inverse()
     while entries.shape[1] > 1:
         a, b = entries[:, ::2], entries[:, 1::2]
@@ -125,17 +132,22 @@ def require_count(name: str, items: Sized, count: int, check: str = "sizes") -> 
 
 
 def require_words(
-    name: str, array: Any, shape: tuple[int, ...], hasher: Hasher | None = None
+    name: str,
+    array: Any,
+    shape: tuple[int, ...],
+    hasher: Hasher | None = None,
+    *,
+    field: Field = Goldilocks,
 ) -> None:
-    """Check an array from a proof: of field elements, or of digests of the ``hasher``."""
-    _require_shape(name, array, shape)
-    if not (hasher.is_canonical(array) if hasher else (array < P).all()):
+    """Check an array from a proof: of elements of ``field``, or of digests of the ``hasher``."""
+    _require_shape(name, array, shape, hasher.field if hasher else field)
+    if not (hasher.is_canonical(array) if hasher else (array < field.ORDER).all()):
         raise VerificationError("sizes", f"{name} has a value that is not below the field's order")
 
 
-def _require_shape(name: str, array: Any, shape: tuple[int, ...]) -> None:
-    if not isinstance(array, np.ndarray) or array.dtype != np.uint64:
-        raise TypeError(f"{name} must be an array of uint64")
+def _require_shape(name: str, array: Any, shape: tuple[int, ...], field: Field) -> None:
+    if not isinstance(array, np.ndarray) or array.dtype != field.numpy_dtype:
+        raise TypeError(f"{name} must be an array of {field.numpy_dtype}")
     require_unmasked(name, array)
     if array.shape != shape:
         raise VerificationError(
@@ -152,10 +164,13 @@ def _require_sizes(
         integer("columns", instance("each of commitments", committed, Committed).columns, 1)
         caps[f"commitment {number}"] = committed.cap
     for name, cap in caps.items():
-        require_words(f"the cap of {name}", cap, (config.cap_size, 4), config.hasher)
-    require_count("the final polynomial", proof.final_polynomial, 2)
-    for half in proof.final_polynomial:
-        require_words("a half of the final polynomial", half, (config.final_length,))
+        require_words(
+            f"the cap of {name}", cap, (config.cap_size, config.hasher.digest_words), config.hasher
+        )
+    require_count("the final polynomial", proof.final_polynomial, config.field.Extension.DEGREE)
+    for part in proof.final_polynomial:
+        shape = (config.final_length,)
+        require_words("a part of the final polynomial", part, shape, field=config.field)
     require_count("the list of queries", proof.queries, config.num_queries, "number of queries")
     for number, query in enumerate(proof.queries):
         require_count(
@@ -173,11 +188,13 @@ def _tree(
     width: int,
     depth: int,
 ) -> OpenedTree:
+    field, path = hasher.field, (depth, hasher.digest_words)
     for number, opening in enumerate(openings):
-        _require_shape(f"in query {number}, the leaf of {name}", opening.leaf_elements, (width,))
-        _require_shape(f"in query {number}, the path of {name}", opening.proof, (depth, 4))
+        place = f"in query {number}, the"
+        _require_shape(f"{place} leaf of {name}", opening.leaf_elements, (width,), field)
+        _require_shape(f"{place} path of {name}", opening.proof, path, field)
     leaves = np.stack([opening.leaf_elements for opening in openings])
     paths = np.stack([opening.proof for opening in openings])
-    require_words(f"a leaf of {name}", leaves, leaves.shape)
+    require_words(f"a leaf of {name}", leaves, leaves.shape, field=field)
     require_words(f"a path of {name}", paths, paths.shape, hasher)
     return OpenedTree(cap, indexes.tolist(), leaves, paths)

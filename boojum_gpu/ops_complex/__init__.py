@@ -45,6 +45,7 @@ from boojum_gpu.ops_complex._trace import (
     select,
     set_values_from_packed_bits,
 )
+from boojum_gpu.ops_complex._transpose import transpose
 from cudart_py.library import name_publicly
 
 __all__ = [
@@ -76,5 +77,6 @@ __all__ = [
     "partial_products_quotient_terms",
     "select",
     "set_values_from_packed_bits",
+    "transpose",
 ]
 name_publicly(__name__)

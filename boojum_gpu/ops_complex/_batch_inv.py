@@ -2,11 +2,10 @@
 
 from typing import Any, ClassVar
 
+from boojum_gpu._device.layouts import FIELD_TYPES, is_vectorized, layouts_of
 from boojum_gpu._device.operands import (
-    FIELD_TYPES,
     Matrix,
     Vector,
-    layouts_of,
     require_same_or_interleaved,
     require_same_vector_or_disjoint,
     vector,
@@ -15,7 +14,6 @@ from boojum_gpu._device.operands import (
 from boojum_gpu._device.registry import Registry
 from boojum_gpu._primitives.elementwise import INVERT, NO_PARAM
 from boojum_gpu.device_structures import MutPtrAndStride, PtrAndStride
-from boojum_gpu.fields import VEF
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py.checks import instance, integer
 
@@ -27,7 +25,7 @@ class BatchInv(Registry):
 
 
 def batch_inv(src: Vector, dst: Vector, stream: StreamLike = None) -> None:
-    """Queue ``dst[i] = 1 / src[i]`` in either field. ``dst`` may be exactly ``src``.
+    """Queue ``dst[i] = 1 / src[i]`` in any field. ``dst`` may be exactly ``src``.
 
     A zero gives 0, and disturbs no other element.
     """
@@ -49,13 +47,15 @@ def launch_batch_inv(
 ) -> None:
     """Do as ``batch_inv``, on ``count`` elements for whose memory the caller vouches.
 
-    For ``VEF``, each c1 lies one stride after its c0. Overlap is judged word by word.
+    The coefficients of a vectorized type lie one stride apart. Overlap is judged word by word.
     """
     element, rows = BatchInv._impl_for(dtype), integer("count", count)
 
     def side(name: str, given: PtrAndStride) -> Matrix:
         instance(name, given, PtrAndStride)
-        stride = integer(f"the stride of {name}", given.stride, rows) if element is VEF else rows
+        stride = (
+            integer(f"the stride of {name}", given.stride, rows) if is_vectorized(element) else rows
+        )
         return Matrix(DeviceSlice.from_raw_parts(element, given.ptr, stride), stride, 0, rows, 1)
 
     source, target = side("src", src), side("dst", dst)

@@ -1,11 +1,10 @@
 """Reorders rows by their bit-reversed numbers."""
 
 from boojum_gpu._bits import log2_exact
+from boojum_gpu._device.layouts import FIELD_TYPES, layouts_of
 from boojum_gpu._device.operands import (
-    FIELD_TYPES,
     Matrix,
     MatrixChunk,
-    layouts_of,
     matrix_chunk,
     require_same_or_disjoint,
     require_shape,
@@ -17,7 +16,7 @@ from cudart_py import StreamLike
 def bit_reverse(src: MatrixChunk, dst: MatrixChunk, stream: StreamLike = None) -> None:
     """Queue ``dst[r, c] = src[rev(r), c]``, on matrix chunks of 2^k rows.
 
-    Both hold ``BF``, or extension values in either layout. The words are moved as they are.
+    Both hold base values, or extension values in either layout. The words are moved as they are.
     ``dst`` may be exactly ``src``.
     """
     source = _checked_source("src", src)

@@ -3,8 +3,8 @@
 from typing import Any, overload
 
 from boojum_gpu._bits import log2_exact
+from boojum_gpu._device.layouts import EXTENSION_TYPES, layouts_of
 from boojum_gpu._device.operands import (
-    EXTENSION_TYPES,
     Vector,
     VectorChunk,
     require_disjoint,
@@ -13,7 +13,6 @@ from boojum_gpu._device.operands import (
 from boojum_gpu._device.scalars import BaseValue, HostValue, base_word, scalar
 from boojum_gpu._primitives import powers
 from boojum_gpu.device_structures import DeviceMatrixChunkImpl
-from boojum_gpu.fields import ExtensionField
 from cudart_py import StreamLike
 from cudart_py.checks import U32_MAX, integer
 
@@ -48,7 +47,8 @@ def fold(  # type: ignore[misc]
         dst[i] = (a + b) + (a - b) * challenge * coset_inverse * ω_30 ** -rev_29(root_offset + i)
 
     where a and b are ``src[2i]`` and ``src[2i + 1]``. Nothing is halved. Both sides hold extension
-    values in either layout, and ``challenge`` is a host value or an extension variable.
+    values in either layout, and ``challenge`` is a host value or an extension variable. Over a
+    field whose largest domain has 2^k points, k and k - 1 stand for 30 and 29.
 
     ``root_offset`` is the place of ``dst[0]`` in the whole folded codeword. It may be left out, as
     in boojum-cuda 0.150, and is then 0.
@@ -61,14 +61,14 @@ def fold(  # type: ignore[misc]
         else:
             raise TypeError("root_offset must be an integer, not a slice")
         root_offset = 0
-    shift_inverse = base_word("coset_inverse", coset_inverse)
-    factor = scalar("challenge", challenge, ExtensionField)
-    offset = integer("root_offset", root_offset, 0, U32_MAX)
     source = vector_chunk("src", src, EXTENSION_TYPES)
-    target = vector_chunk("dst", dst, EXTENSION_TYPES)
+    shift_inverse = base_word("coset_inverse", coset_inverse, source.field)
+    factor = scalar("challenge", challenge, source.slice.dtype)
+    offset = integer("root_offset", root_offset, 0, U32_MAX)
+    target = vector_chunk("dst", dst, layouts_of(source.slice.dtype))
     if source.rows != 2 * target.rows:
         raise ValueError(f"src has {source.rows} rows; it must have twice the {target.rows} of dst")
     if target.rows:
-        log2_exact("the number of rows of dst", target.rows)
+        log2_exact("the number of rows of dst", target.rows, source.field.TWO_ADICITY - 1)
     require_disjoint("dst", target.slice, src=source.slice, challenge=factor)
     powers.fold(shift_inverse, factor, source, target, stream, offset)

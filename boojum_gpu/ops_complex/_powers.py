@@ -1,14 +1,13 @@
 """Computes with a power for each element.
 
-Each vector holds ``BF``, or extension values in either layout.
+Each vector holds base values, or extension values in either layout.
 """
 
 from typing import ClassVar
 
+from boojum_gpu._device.layouts import FIELD_TYPES, field_for, layouts_of, log_size
 from boojum_gpu._device.operands import (
-    FIELD_TYPES,
     Vector,
-    layouts_of,
     require_disjoint,
     require_same_vector_or_disjoint,
     variable,
@@ -16,9 +15,9 @@ from boojum_gpu._device.operands import (
     vector_like,
 )
 from boojum_gpu._device.registry import Registry
-from boojum_gpu._device.scalars import HostValue, Scalar, host_words
+from boojum_gpu._device.scalars import HostValue, Scalar, host_value_of
 from boojum_gpu._primitives.powers import Exponents, multiply_by_powers, root_power, write_powers
-from boojum_gpu.fields import GENERATOR, OMEGA_LOG_ORDER, P
+from boojum_gpu.fields import Field
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py.checks import U32_MAX, boolean, integer
 
@@ -35,8 +34,8 @@ class GetPowersByRef(Registry):
     _impls: ClassVar = {dtype: dtype for dtype in FIELD_TYPES}
 
 
-def _domain_exponents(log_degree: int, offset: int, bit_reverse: bool) -> Exponents:
-    bits = integer("log_degree", log_degree, 0, OMEGA_LOG_ORDER)
+def _domain_exponents(field: Field, log_degree: int, offset: int, bit_reverse: bool) -> Exponents:
+    bits = log_size(field, "log_degree", log_degree)
     return Exponents(
         integer("offset", offset, 0, U32_MAX), bits, boolean("bit_reverse", bit_reverse)
     )
@@ -58,9 +57,9 @@ def get_powers_of_w(
 
     e is ``(offset + i) % 2**log_degree``, with those bits reversed if ``bit_reverse``.
     """
-    exponents = _domain_exponents(log_degree, offset, bit_reverse)
-    base = root_power(exponents.bits, _sign(inverse))
-    write_powers(base, exponents, vector("result", result, FIELD_TYPES), stream)
+    field = field_for((target := vector("result", result, FIELD_TYPES)).dtype)
+    exponents = _domain_exponents(field, log_degree, offset, bit_reverse)
+    write_powers(root_power(field, exponents.bits, _sign(inverse)), exponents, target, stream)
 
 
 def get_powers_of_g(
@@ -73,11 +72,13 @@ def get_powers_of_g(
 ) -> None:
     """Do as ``get_powers_of_w``, with ``7 ** 2**(30 - log_degree)`` in place of ω.
 
-    So only a ``log_degree`` of 30 gives the plain powers of 7.
+    So only a ``log_degree`` of 30 gives the plain powers of 7. Over another field, its
+    ``GENERATOR`` and ``MAX_LOG_SIZE`` stand for 7 and 30.
     """
-    exponents = _domain_exponents(log_degree, offset, bit_reverse)
-    base = pow(GENERATOR, _sign(inverse) << OMEGA_LOG_ORDER - exponents.bits, P)
-    write_powers(base, exponents, vector("result", result, FIELD_TYPES), stream)
+    field = field_for((target := vector("result", result, FIELD_TYPES)).dtype)
+    exponents = _domain_exponents(field, log_degree, offset, bit_reverse)
+    base = pow(field.GENERATOR, _sign(inverse) << field.MAX_LOG_SIZE - exponents.bits, field.ORDER)
+    write_powers(base, exponents, target, stream)
 
 
 def get_powers_by_val(
@@ -88,7 +89,7 @@ def get_powers_by_val(
     e is i, or with ``bit_reverse`` i reversed over 32 bits, whatever the length. 0 to the 0 is 1.
     """
     target = vector("result", result)
-    words = host_words("base", base, GetPowersByVal._impl_for(target.dtype))
+    words = host_value_of("base", base, GetPowersByVal._impl_for(target.dtype))
     _write_from_offset(words, offset, bit_reverse, target, stream)
 
 
@@ -132,8 +133,9 @@ def omega_shift(
     source = vector("src", src, FIELD_TYPES)
     target = vector_like("dst", dst, "src", source, layouts_of(source.dtype))
     require_same_vector_or_disjoint("dst", target, "src", source)
-    exponents = _domain_exponents(log_degree, offset, False)
-    base = root_power(exponents.bits, _sign(inverse) * integer("shift", shift, 0, U32_MAX))
+    field = field_for(source.dtype)
+    exponents = _domain_exponents(field, log_degree, offset, False)
+    base = root_power(field, exponents.bits, _sign(inverse) * integer("shift", shift, 0, U32_MAX))
     multiply_by_powers(base, exponents, source, target, stream)
 
 

@@ -1,6 +1,6 @@
 """The sum or product of a vector, or of each column of a matrix. That of no elements is 0 or 1.
 
-The types are ``BF``, ``ExtensionField``, ``VEF``, and those added with ``Reduce.register``. The
+The types are each field's three, and those added with ``Reduce.register``. The
 input and the result may have different extension layouts.
 """
 
@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any, ClassVar
 
 from boojum_gpu._device.cpp_types import OWN_TYPES, ArithmeticRegistry
+from boojum_gpu._device.layouts import FIELD_TYPES
 from boojum_gpu._device.operands import (
     Matrix,
     MatrixChunk,
@@ -22,7 +23,6 @@ from boojum_gpu._device.operands import (
 )
 from boojum_gpu._device.scratch import Scratch, take_scratch, temp_storage_bytes
 from boojum_gpu._primitives.reduce import reduce_columns, scratch_bytes
-from boojum_gpu.fields import BF, VEF, ExtensionField
 from boojum_gpu.ops_cub._layouts import require_same_values
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py.checks import I32_MAX, instance, integer
@@ -48,7 +48,7 @@ class ReduceOperation(Enum):
 class Reduce(ArithmeticRegistry):
     """The types that can be reduced. Their sum and product must be associative, and commute."""
 
-    _impls: ClassVar = {dtype: OWN_TYPES[dtype] for dtype in (BF, ExtensionField, VEF)}
+    _impls: ClassVar = {dtype: OWN_TYPES[dtype] for dtype in FIELD_TYPES}
 
 
 def get_reduce_temp_storage_bytes(dtype: Any, operation: ReduceOperation, num_items: int) -> int:

@@ -7,8 +7,8 @@ Over a segment x[0] ... x[n-1], output i combines the x[j] with::
     exclusive       j < i            j > i
 
 Where there is no such j, the output is 0 for a sum and 1 for a product. The types are ``u32``,
-which wraps, ``BF``, ``ExtensionField``, ``VEF``, and those added with ``Scan.register``. The input
-and the output may have different extension layouts. In a batch, a ``VEF`` slice is either one
+which wraps, each field's three, and those added with ``Scan.register``. The input
+and the output may have different extension layouts. In a batch, a vectorized slice is either one
 column or has a column for each segment. A segment has fewer than 2^31 elements.
 """
 
@@ -17,6 +17,7 @@ from enum import Enum
 from typing import Any, ClassVar
 
 from boojum_gpu._device.cpp_types import OWN_TYPES, ArithmeticRegistry
+from boojum_gpu._device.layouts import FIELD_TYPES, is_vectorized
 from boojum_gpu._device.operands import (
     Vector,
     plain_slice,
@@ -26,7 +27,6 @@ from boojum_gpu._device.operands import (
 )
 from boojum_gpu._device.scratch import Scratch, take_scratch, temp_storage_bytes
 from boojum_gpu._primitives.scan import Segments, Side, kernel_for, scan_segments, scratch_bytes
-from boojum_gpu.fields import BF, VEF, ExtensionField
 from boojum_gpu.ops_cub._layouts import require_same_values
 from cudart_py import DeviceSlice, StreamLike, u32
 from cudart_py.checks import I32_MAX, boolean, instance, integer
@@ -68,7 +68,7 @@ class BatchStrategy(Enum):
 class Scan(ArithmeticRegistry):
     """The types that can be scanned. Their sum and product must be associative."""
 
-    _impls: ClassVar = {dtype: OWN_TYPES[dtype] for dtype in (u32, BF, ExtensionField, VEF)}
+    _impls: ClassVar = {dtype: OWN_TYPES[dtype] for dtype in (u32, *FIELD_TYPES)}
 
 
 def get_scan_temp_storage_bytes(
@@ -229,7 +229,7 @@ def _checked_segments(elements: int, batch_size: int, chunk: tuple[int, int] | N
 
 
 def _settle_vef(name: str, values: DeviceSlice, stride: int, preferred_rows: int) -> int:
-    """Return the height of a ``VEF`` slice's columns. New memory gets ``preferred_rows``."""
+    """Return the height of a vectorized slice's columns. New memory gets ``preferred_rows``."""
     for rows in (preferred_rows, stride):
         with suppress(ValueError):  # The memory already holds columns of another height.
             settle_columns(name, values, rows)
@@ -259,8 +259,10 @@ def _scan(
     count, stride, _, length = segments = _checked_segments(len(values), batch_size, chunk)
     if not count * length:
         return
-    src_rows = _settle_vef(src_name, values, stride, stride) if src_type is VEF else stride
-    dst_rows = _settle_vef(dst_name, results, stride, src_rows) if dst_type is VEF else stride
+    src_rows = _settle_vef(src_name, values, stride, stride) if is_vectorized(src_type) else stride
+    dst_rows = (
+        _settle_vef(dst_name, results, stride, src_rows) if is_vectorized(dst_type) else stride
+    )
     if dst_rows != src_rows:
         require_disjoint(dst_name, results, d_in=values)
     kernel = kernel_for(src_type, dst_type, product, cpp_type if cpp_type.source else None)

@@ -29,12 +29,12 @@ def set_to_zero(result: Vector, stream: StreamLike = None) -> None:
 
 
 def set_by_val(value: HostValue, result: MatrixChunk, stream: StreamLike = None) -> None:
-    """Queue ``result = value`` for a host value, on ``u32``, ``u64`` or either field."""
+    """Queue ``result = value`` for a host value, on ``u32``, ``u64`` or any field."""
     fill(value, matrix_chunk("result", result, SetByVal.supported_types()), stream)
 
 
 def set_by_ref(values: MatrixChunk, result: MatrixChunk, stream: StreamLike = None) -> None:
-    """Queue ``result = values`` unreduced, on ``u32``, ``u64`` or either field."""
+    """Queue ``result = values`` unreduced, on ``u32``, ``u64`` or any field."""
     SetByRef._run(("values", "result"), (values,), result, stream)
 
 
@@ -89,12 +89,12 @@ def pow_in_place(values: MatrixChunk, param: int, stream: StreamLike = None) -> 
 
 
 def shl(values: Input, param: int, result: MatrixChunk, stream: StreamLike = None) -> None:
-    """Queue ``result = values << param`` on each raw word, modulo 2^64: no field operation."""
+    """Queue ``result = values << param`` on each raw word, within its bits: no field operation."""
     Shl.launch(values, param, result, stream)
 
 
 def shl_in_place(values: MatrixChunk, param: int, stream: StreamLike = None) -> None:
-    """Queue ``values = values << param`` on each raw word, modulo 2^64: no field operation."""
+    """Queue ``values = values << param`` on each raw word, within its bits: no field operation."""
     Shl.launch_in_place(values, param, stream)
 
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, TypeAlias
 
 from boojum_gpu._device.cpp_types import OWN_TYPES, CppType, DeviceType
+from boojum_gpu._device.layouts import FIELD_TYPES, vectorized
 from boojum_gpu._device.operands import (
-    FIELD_TYPES,
     Matrix,
     MatrixChunk,
     matrix_chunk,
     require_same_or_disjoint,
 )
 from boojum_gpu._device.registry import Registry, as_key, key_name
-from boojum_gpu._device.scalars import HostValue, extension_words, is_host_value
+from boojum_gpu._device.scalars import HostValue, host_bytes, is_host_value
 from boojum_gpu._device.views import (
     MutPtrAndStrideWrappingMatrix,
     PtrAndStrideWrappingMatrix,
@@ -25,11 +25,11 @@ from boojum_gpu._primitives.elementwise import (
     Operation,
     Param,
     Signature,
+    all_vectorized,
     field_signatures,
     signature_of,
-    vectorized,
 )
-from boojum_gpu.fields import BF, VEF, ExtensionField
+from boojum_gpu.fields import Field, Goldilocks, common_field, field_of
 from cudart_py import StreamLike, u32, u64
 from cudart_py.checks import U32_MAX, integer
 
@@ -39,11 +39,25 @@ _Out = MutPtrAndStrideWrappingMatrix
 _PLAIN_TYPES = u32, u64, *FIELD_TYPES
 
 
-def _checked_input(name: str, value: Input) -> Matrix | Constant:
-    if not is_host_value(value):
-        return matrix_chunk(name, value)
-    field = VEF if isinstance(value, ExtensionField | VEF) else BF
-    return Constant(field, extension_words(name, value))
+def _checked_inputs(
+    names: Sequence[str], inputs: Sequence[Input], result: MatrixChunk
+) -> list[Any]:
+    """Return the sources, and then the target. An integer is of the other operands' field."""
+    operands = [
+        x if is_host_value(x) else matrix_chunk(n, x) for n, x in zip(names, inputs, strict=False)
+    ]
+    operands.append(matrix_chunk(names[-1], result))
+    types = (x.slice.dtype if isinstance(x, Matrix) else x for x in operands)
+    field = common_field(dict(zip(names, types, strict=True))) or Goldilocks
+    return [
+        x if isinstance(x, Matrix) else _constant(n, x, field)
+        for n, x in zip(names, operands, strict=True)
+    ]
+
+
+def _constant(name: str, value: Any, field: Field) -> Constant:
+    dtype = vectorized(type(value)) if field_of(value) else field
+    return Constant(dtype, host_bytes(name, value, dtype))
 
 
 def _require_repeats(name: str, source: Matrix, result_name: str, target: Matrix) -> None:
@@ -64,8 +78,8 @@ class _Elementwise(Registry):
     def _key(cls, signature: Signature) -> Any:
         """Return the key in ``_impls``, or None if the types do not go together."""
         if cls._INPUTS > 1:
-            return signature if signature in cls._impls else vectorized(signature)
-        return signature[-1] if len(set(vectorized(signature))) == 1 else None
+            return signature if signature in cls._impls else all_vectorized(signature)
+        return signature[-1] if len(set(all_vectorized(signature))) == 1 else None
 
     @classmethod
     def _run(
@@ -82,13 +96,16 @@ class _Elementwise(Registry):
             raise TypeError(f"{cls.__name__} is no operation: call one such as Add or Neg")
         if operation.known.launch(inputs, result, stream, param):
             return
-        sources = [*map(_checked_input, names, inputs)]
-        target = matrix_chunk(names[-1], result)
+        *sources, target = _checked_inputs(names, inputs, result)
         signature = signature_of(sources, target)
         key = cls._key(signature)
         if key not in cls._impls:
             found = ", ".join(f"{n} of {t.name}" for n, t in zip(names, signature, strict=True))
-            known = ", ".join(map(key_name, cls._impls))
+            fields = {None, *map(field_of, signature)}
+            keys = (
+                k for k in cls._impls if field_of(k[-1] if isinstance(k, tuple) else k) in fields
+            )
+            known = ", ".join(map(key_name, keys if len(fields) > 1 else cls._impls))
             raise TypeError(f"{cls.__name__} is not implemented for {found}; only for {known}")
         for name, source in zip(names, sources, strict=False):
             if isinstance(source, Matrix) and target.rows * target.cols:
@@ -131,6 +148,7 @@ class _Arithmetic(_Elementwise):
             raise ValueError(
                 f"dtype is {key_name(given)}; it must be one type that is not built in{mix}"
             )
+        common_field({f"type {i} of dtype": t for i, t in enumerate(signature)})
         cls._impls[key] = CppType.of(new_types.pop(), impl)
         Operation.forget(signature)
 
@@ -179,7 +197,7 @@ class ParametrizedOp(_Arithmetic):
 class BinaryOp(_Arithmetic):
     """This is the base of the operations with two inputs.
 
-    Its types are tuples (x, y, result), in which ``VEF`` stands for both layouts.
+    Its types are tuples (x, y, result), in which a vectorized type stands for both layouts.
     """
 
     _INPUTS = 2
@@ -206,7 +224,7 @@ class BinaryOp(_Arithmetic):
 class TernaryOp(_Arithmetic):
     """This is the base of the operations with three inputs.
 
-    Its types are tuples (x, y, z, result), in which ``VEF`` stands for both layouts.
+    Its types are tuples (x, y, z, result), in which a vectorized type stands for both layouts.
     """
 
     _INPUTS = 3

@@ -7,10 +7,16 @@ from enum import Enum
 from typing import Any
 
 from boojum_gpu._bits import log2, power_of_two, reverse_bits
-from boojum_gpu.fields import BF, GENERATOR, OMEGA_LOG_ORDER, root_of_unity
+from boojum_gpu._device.layouts import log_size
+from boojum_gpu.fields import BaseElement, Field, Goldilocks, checked_field, field_of, require_field
 from cudart_py.checks import any_integer, integer
 
-MAX_SIZE = 1 << OMEGA_LOG_ORDER
+
+def domain_size(field: Field, name: str, size: Any) -> int:
+    """Check a number of points."""
+    checked = power_of_two(name, size, 1, 1 << Goldilocks.MAX_LOG_SIZE)
+    log_size(field, f"the log2 of {name}", log2(checked))
+    return checked
 
 
 class Order(Enum):
@@ -29,34 +35,45 @@ class Order(Enum):
 class Domain:
     """The ``size`` points ``shift * generator**i``. It needs no device.
 
-    >>> Domain(4, shift=7).point(2) == -BF(7)
+    Unless the shift or ``field`` says otherwise, they are of Goldilocks.
+
+    >>> Domain(4, shift=7).point(2) == -Goldilocks(7)
     True
     """
 
     size: int
-    shift: BF
+    shift: BaseElement
 
-    def __init__(self, size: int, shift: int | BF = 1) -> None:
-        vars(self).update(size=power_of_two("size", size, 1, MAX_SIZE), shift=BF(shift))
+    def __init__(self, size: int, shift: int | BaseElement = 1, field: Field | None = None) -> None:
+        base = field_of(shift) or Goldilocks if field is None else checked_field(field)
+        require_field("shift", shift, base)
+        vars(self).update(size=domain_size(base, "size", size), shift=base(shift))
         if not self.shift:
             raise ValueError("shift is 0; it must be the domain's first point")
 
     @property
-    def generator(self) -> BF:
-        """The root of unity of order ``size``, which takes each point to the next."""
-        return BF(root_of_unity(log2(self.size)))
+    def field(self) -> Field:
+        return self.shift.Base
 
-    def point(self, index: int) -> BF:
+    @property
+    def generator(self) -> BaseElement:
+        """The root of unity of order ``size``, which takes each point to the next."""
+        return self.field(self.field.root_of_unity(log2(self.size)))
+
+    def point(self, index: int) -> BaseElement:
         """Return point number ``index`` in natural order. The last one is also -1."""
         return self.shift * self.generator ** (any_integer("index", index) % self.size)
 
     def vanishing(self, x: Any) -> Any:
         """Evaluate the polynomial that is 0 on the domain, at a host value or an expression."""
-        return (BF(x) if isinstance(x, int) else x) ** self.size - self.shift**self.size
+        return (self.field(x) if isinstance(x, int) else x) ** self.size - self.shift**self.size
 
-    def extended(self, factor: int, shift: int | BF = GENERATOR) -> Domain:
-        """Return the domain of an LDE. The default shift keeps it apart from every subgroup."""
-        return Domain(self.size * power_of_two("factor", factor, 1, MAX_SIZE // self.size), shift)
+    def extended(self, factor: int, shift: int | BaseElement | None = None) -> Domain:
+        """Return the domain of an LDE. The default shift is the field's ``GENERATOR``."""
+        most = (1 << Goldilocks.MAX_LOG_SIZE) // self.size
+        size = self.size * power_of_two("factor", factor, 1, most)
+        domain_size(self.field, "the extended size", size)
+        return Domain(size, self.field.GENERATOR if shift is None else shift, self.field)
 
     def coset(self, number: int, size: int) -> Domain:
         """Return the points of run ``number`` of ``size`` rows, in a bit-reversed list of all."""

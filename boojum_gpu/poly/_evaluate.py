@@ -9,12 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from boojum_gpu._compiler.expression import host_value
-from boojum_gpu._device.operands import EXTENSION_TYPES, variable
+from boojum_gpu._device.layouts import is_interleaved, layouts_of
+from boojum_gpu._device.operands import variable
 from boojum_gpu._primitives import evaluation
-from boojum_gpu.fields import BF, ExtensionField, FieldArray
+from boojum_gpu.fields import BaseElement, Field, FieldArray, Goldilocks, common_field
 from boojum_gpu.poly._storage import planar
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch
 from cudart_py.checks import type_name
+from cudart_py.library import Element
 
 
 class Evaluable(ABC):
@@ -23,6 +25,13 @@ class Evaluable(ABC):
     @property
     @abstractmethod
     def is_extension(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def field(self) -> Field: ...
+
+    def _weights_type(self, point: Any) -> Element:
+        return self.field if isinstance(point, BaseElement) else self.field.VectorizedExtension
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -49,47 +58,53 @@ def evaluate(requests: Iterable[tuple[Any, Any]], stream: StreamLike = None) -> 
     ends = np.cumsum([len(source) * width for source, _, width in jobs])
     values = []
     for (source, _, width), part in zip(jobs, np.split(words.to_numpy(stream), ends), strict=False):
-        array = (
-            FieldArray(part) if width == 1 else FieldArray.from_coefficients(part[::2], part[1::2])
-        )
+        coefficients = part.reshape(-1, width).T
+        make: Any = FieldArray if width == 1 else FieldArray.from_coefficients
+        array = make(*coefficients, field=source.field)
         values.append(array[0] if source._is_single else array)
     return values
 
 
 def queue_evaluate(requests: Iterable[tuple[Any, Any]], stream: StreamLike = None) -> DeviceSlice:
-    """Do as ``evaluate`` with no wait, and return all values in one slice of ``ExtensionField``.
+    """Do as ``evaluate`` with no wait, and return all values in one slice of ``Extension``.
 
     A point may also be an extension variable on the device.
     """
     jobs = []
     for polynomials, given in requests:
         source, point, _ = _job(polynomials, given, takes_variables=True)
-        jobs.append((source, point + ExtensionField.ZERO if isinstance(point, BF) else point, 2))
-    return _queue(jobs, stream).transmute(ExtensionField)
+        zero = source.field.Extension.ZERO
+        jobs.append(
+            (source, zero + point if isinstance(point, BaseElement) else point, zero.DEGREE)
+        )
+    words: Any = _queue(jobs, stream)
+    return words.transmute(words.dtype.Extension)  # type: ignore[no-any-return]
 
 
 def _job(polynomials: Any, given: Any, takes_variables: bool) -> _Job:
     if not isinstance(polynomials, Evaluable):
         raise TypeError(f"only polynomials can be evaluated, not {type_name(polynomials)}")
+    extension = polynomials.field.Extension
     if takes_variables and isinstance(given, DeviceSlice):
-        return polynomials, variable("a point", given, EXTENSION_TYPES), 2
-    if (point := host_value(given)) is None:
+        return polynomials, variable("a point", given, layouts_of(extension)), extension.DEGREE
+    if (point := host_value(given, polynomials.field, "a point")) is None:
         raise TypeError(f"a point must be an integer or a field value, not {type_name(given)}")
-    return polynomials, point, 1 + (polynomials.is_extension or isinstance(point, ExtensionField))
+    return polynomials, point, extension.DEGREE if polynomials.is_extension else point.DEGREE
 
 
 def _queue(jobs: list[_Job], stream: StreamLike) -> DeviceSlice:
-    words = alloc_scratch(BF, sum(len(source) * width for source, _, width in jobs), stream)
+    field = common_field({f"request {i}": job[0].field for i, job in enumerate(jobs)}) or Goldilocks
+    words = alloc_scratch(field, sum(len(source) * width for source, _, width in jobs), stream)
     start, latest = 0, None
     for polynomials, point, width in jobs:
         for source, basis in polynomials._for_evaluating(stream) if len(polynomials) else ():
             if latest != (key := (basis, type(point), point)):
                 latest, weights = key, source._weights(point, stream)
             matrix, results = source._matrix, words[start : start + len(source) * width]
-            if matrix.slice.dtype is ExtensionField and isinstance(point, BF):
+            if is_interleaved(matrix.slice.dtype) and isinstance(point, field):
                 matrix = planar(matrix, stream)
             evaluation.dot_columns(
-                matrix, weights, results.transmute(BF if width == 1 else ExtensionField), stream
+                matrix, weights, results.transmute(field if width == 1 else field.Extension), stream
             )
             start += len(results)
             del source, matrix  # so that the next group can take their memory

@@ -26,7 +26,8 @@ class LdeInGroups:
             if (polynomials.order, polynomials.trace_rows) != (Order.NATURAL, rows):
                 raise ValueError(f"{polynomials} are not a trace in natural order")
             self._order = Order.BIT_REVERSED  # of their coefficients
-        domain, self._polynomials, self._stream = Domain(rows).extended(factor), polynomials, stream
+        domain = Domain(rows, field=polynomials.field).extended(factor)
+        self._polynomials, self._stream = polynomials, stream
         self._lde = lde = Lde(polynomials._matrix, domain, stream)
         codeword = polynomials._view(lde.codeword)
         self.result = _of_lde(codeword, domain, lde.order_from(self._order), rows)

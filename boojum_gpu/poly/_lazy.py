@@ -5,12 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any, Self
 
 from boojum_gpu._device import tuning
+from boojum_gpu._device.layouts import degree, field_for
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives import ntt
-from boojum_gpu.fields import BF, VEF, Words
+from boojum_gpu.fields import Field, Words, require_field
 from boojum_gpu.poly._domain import Domain, Order
 from boojum_gpu.poly._evaluate import Evaluable
 from boojum_gpu.poly._lde import Lde
@@ -55,11 +57,15 @@ class LazyLde(Evaluable):
         self._coefficients: Coefficients | Words = (
             polynomials[:].contiguous(stream).reorder(Order.BIT_REVERSED, stream)
         )
-        self.size, self._is_extension = polynomials.size, polynomials.is_extension
+        self.size, self._dtype = polynomials.size, self._coefficients._matrix.slice.dtype
 
     @property
     def is_extension(self) -> bool:
-        return self._is_extension
+        return degree(self._dtype) > 1
+
+    @property
+    def field(self) -> Field:
+        return field_for(self._dtype)
 
     @property
     def kept(self) -> frozenset[Domain]:
@@ -82,13 +88,14 @@ class LazyLde(Evaluable):
         """Return the coefficients, which takes an upload if they are on the host."""
         if isinstance(stored := self._coefficients, Coefficients):
             return stored
-        words = upload_scratch(BF, stored.ravel(), stream)
-        matrix = DeviceMatrix(words.transmute(VEF if self._is_extension else BF), self.size)
+        words = upload_scratch(self.field, stored.ravel(), stream)
+        matrix = DeviceMatrix(words.transmute(self._dtype), self.size)
         return Coefficients(matrix, Order.BIT_REVERSED)
 
     def on(self, domain: Domain, stream: StreamLike = None) -> Evaluations:
         """Return the values on ``domain``: the kept ones, or new ones."""
-        if instance("domain", domain, Domain) in self._kept:
+        require_field("domain", instance("domain", domain, Domain).field, self.field)
+        if domain in self._kept:
             return self._kept[domain]
         if domain.size < self.size:
             raise ValueError(f"domain has {domain.size} points; it needs at least {self.size}")
@@ -101,21 +108,23 @@ class LazyLde(Evaluable):
         return Evaluations(source._view(lde.codeword), domain, order, self.size)
 
     def groups(
-        self, domain: Domain | None = None, multiple: int = 1
+        self, domain: Domain | None = None, multiple: int = 1, min_last: int = 1
     ) -> Iterator[tuple[slice, Self]]:
         """Cut the columns into views that need little memory, for ``on(domain)`` or by default for
         ``coefficients()``. Where that takes none, there is one group. All groups but the last have
-        a ``multiple`` of so many columns.
+        a ``multiple`` of so many columns, and the last of several has at least ``min_last``.
         """
         is_on_device, tuned = isinstance(self._coefficients, Coefficients), tuning.current()
         rows = self.size if domain is None else instance("domain", domain, Domain).size
-        width = tuned.lde_group_words * max(tuned.lde_block_rows // rows, 1) >> self._is_extension
+        width = tuned.lde_group_words * max(tuned.lde_block_rows // rows, 1) // degree(self._dtype)
         width += -width % integer("multiple", multiple, 1)
         if is_on_device if domain is None else domain in self._kept:
             width = max(len(self), 1)
-        for first in range(0, len(self), width):
-            columns = slice(first, min(first + width, len(self)))
-            yield columns, self[columns]
+        starts = range(
+            0, max(len(self) + 1 - integer("min_last", min_last, 1), min(len(self), 1)), width
+        )
+        for first, end in pairwise([*starts, len(self)]):
+            yield slice(first, end), self[first:end]
 
     @contextmanager
     def in_place_on(self, domain: Domain, stream: StreamLike = None) -> Iterator[Evaluations]:
@@ -124,7 +133,8 @@ class LazyLde(Evaluable):
         That costs a second transform, at the end of the block. Until then nothing else may use
         these polynomials.
         """
-        if instance("domain", domain, Domain).size != self.size:
+        require_field("domain", instance("domain", domain, Domain).field, self.field)
+        if domain.size != self.size:
             raise ValueError(f"domain has {domain.size} points; it must have {self.size}")
         if domain in self._kept:
             yield self._kept[domain]
@@ -147,7 +157,7 @@ class LazyLde(Evaluable):
         """Wait, and move the coefficients to the host. Each request then uploads its columns."""
         if isinstance(stored := self._coefficients, Coefficients):
             words = stored._matrix.base_columns().slice.to_numpy(stream)
-            self._coefficients = words.reshape(len(self), 1 + self._is_extension, self.size)
+            self._coefficients = words.reshape(len(self), degree(self._dtype), self.size)
 
     def _for_evaluating(self, stream: StreamLike) -> Iterator[tuple[Any, Any]]:
         for _, group in self.groups():

@@ -11,7 +11,7 @@ from boojum_gpu._device.scalars import Scalar
 from boojum_gpu._primitives import elementwise, evaluation, ntt
 from boojum_gpu._primitives.powers import Exponents, write_powers
 from boojum_gpu.expr import OnDomain, RowOrder
-from boojum_gpu.fields import BF, GENERATOR, VEF
+from boojum_gpu.fields import BaseElement, Field, common_field, require_field
 from boojum_gpu.poly._domain import Domain, Order
 from boojum_gpu.poly._evaluate import Evaluable
 from boojum_gpu.poly._lde import Lde
@@ -25,7 +25,8 @@ _REVERSED = {Order.NATURAL: Order.BIT_REVERSED, Order.BIT_REVERSED: Order.NATURA
 class Evaluations(Columns, Evaluable, OnDomain):
     """Polynomials by their values on a ``domain``, which by default is the subgroup.
 
-    ``values`` is a slice or a matrix on the device, or an array to upload on ``stream``. A fused
+    ``values`` is a slice or a matrix on the device, or an array to upload on ``stream``. Its plain
+    integers are of ``field`` or the domain's, and by default of Goldilocks. A fused
     function takes them as columns, and its results are on the same points. There ``rotate(1)`` is
     the next row of a trace of ``trace_rows``, which by default is the whole domain.
     """
@@ -42,11 +43,15 @@ class Evaluations(Columns, Evaluable, OnDomain):
         order: Order = Order.NATURAL,
         trace_rows: int | None = None,
         stream: StreamLike = None,
+        *,
+        field: Field | None = None,
     ) -> None:
         instance("order", order, Order)
-        self._hold(values, stream)
+        if domain is not None:
+            require_field("domain", instance("domain", domain, Domain).field, field or domain.field)
+        self._hold(values, stream, field if domain is None else domain.field)
         size = self._matrix.rows
-        self.domain = Domain(size) if domain is None else instance("domain", domain, Domain)
+        self.domain = domain or Domain(size, field=self.field)
         if self.domain.size != size:
             raise ValueError(
                 f"values has {size} rows, but the domain has {self.domain.size} points"
@@ -64,7 +69,8 @@ class Evaluations(Columns, Evaluable, OnDomain):
         return RowOrder(self.trace_rows, 1, self.order is Order.BIT_REVERSED)
 
     def require_same_points(self, name: str, other: Any, other_name: str) -> None:
-        if self._placement() != instance(other_name, other, Evaluations)._placement():
+        common_field({other_name: instance(other_name, other, Evaluations).field, name: self.field})
+        if self._placement() != other._placement():
             raise ValueError(
                 f"{name} and {other_name} must have the same domain, order and trace_rows, but they"
                 f" are {self} and {other}. reorder() changes an order"
@@ -101,7 +107,10 @@ class Evaluations(Columns, Evaluable, OnDomain):
     ) -> Evaluations:
         """Return the polynomial x on a domain: the point of each row."""
         size, is_reversed = instance("domain", domain, Domain).size, order is not Order.NATURAL
-        x, exponents = alloc_scratch(BF, size, stream), Exponents(0, log2(size), is_reversed)
+        x, exponents = (
+            alloc_scratch(domain.field, size, stream),
+            Exponents(0, log2(size), is_reversed),
+        )
         write_powers(domain.generator, exponents, x, stream, factor=int(domain.shift))
         written = Order.BIT_REVERSED if is_reversed else Order.NATURAL
         return cls(x, domain, written, trace_rows).reorder(order, stream)
@@ -148,7 +157,7 @@ class Evaluations(Columns, Evaluable, OnDomain):
         factor: int,
         stream: StreamLike = None,
         *,
-        shift: int | BF = GENERATOR,
+        shift: int | BaseElement | None = None,
         on_stage: Callable[[str], object] = lambda name: None,
     ) -> Evaluations:
         """Do as ``interpolate().lde(factor)``, with no memory for the coefficients.
@@ -169,7 +178,7 @@ class Evaluations(Columns, Evaluable, OnDomain):
         yield source, source._placement()
 
     def _weights(self, point: Scalar, stream: StreamLike) -> DeviceSlice:
-        weights = alloc_scratch(BF if isinstance(point, BF) else VEF, self.domain.size, stream)
+        weights = alloc_scratch(self._weights_type(point), self.domain.size, stream)
         is_reversed = self.order is not Order.NATURAL
         evaluation.lagrange_weights(point, int(self.domain.shift), weights, is_reversed, stream)
         if self.order is Order.BY_COSETS:
@@ -190,17 +199,23 @@ def _of_lde(values: MatrixChunk, domain: Domain, order: Order, rows: int) -> Eva
 class Coefficients(Columns, Evaluable):
     """Polynomials by their ``size`` coefficients, which in natural order have the lowest first.
 
-    ``values`` is a slice or a matrix on the device, or an array to upload on ``stream``.
+    ``values`` is a slice or a matrix on the device, or an array to upload on ``stream``. Its plain
+    integers are of ``field``, and by default of Goldilocks.
     """
 
     order: Order
 
     def __init__(
-        self, values: Any, order: Order = Order.NATURAL, stream: StreamLike = None
+        self,
+        values: Any,
+        order: Order = Order.NATURAL,
+        stream: StreamLike = None,
+        *,
+        field: Field | None = None,
     ) -> None:
         if instance("order", order, Order) is Order.BY_COSETS:
             raise ValueError("order is BY_COSETS, but coefficients are natural or bit-reversed")
-        self._hold(values, stream)
+        self._hold(values, stream, field)
         self.order = order
 
     @property
@@ -215,13 +230,13 @@ class Coefficients(Columns, Evaluable):
         return result
 
     def lde(
-        self, factor: int, stream: StreamLike = None, *, shift: int | BF = GENERATOR
+        self, factor: int, stream: StreamLike = None, *, shift: int | BaseElement | None = None
     ) -> Evaluations:
         """Evaluate on ``Domain(factor * size, shift)``, in whichever order costs the least.
 
         With a factor of 1 this is the NTT, on the coset of ``shift``.
         """
-        domain = Domain(self.size).extended(factor, shift)
+        domain = Domain(self.size, field=self.field).extended(factor, shift)
         lde = Lde(self._matrix, domain, stream)
         order = lde.evaluate(self._matrix, self.order)
         return _of_lde(self._view(lde.codeword), domain, order, self.size)
@@ -231,20 +246,20 @@ class Coefficients(Columns, Evaluable):
         count = self.size // power_of_two("size", size, 1, self.size)
         source = planar(self.reorder(Order.NATURAL, stream)._matrix, stream)
         parts = Matrix(source.slice, size, 0, size, len(self) * count)
-        if self.is_extension:  # the c0 and c1 of each part must become neighbours
+        if self.is_extension:  # the coefficients of each part must become neighbours
             parts = new_like(parts, stream)
-            halves = source.base_columns().slice.chunks(self.size)
-            for target in parts.base_columns().slice.chunks(2 * self.size):
-                for offset in 0, size:
-                    half = Matrix(next(halves), size, 0, size, count)
-                    elementwise.copy(half, Matrix(target, 2 * size, offset, size, count), stream)
+            columns, degree = source.base_columns().slice.chunks(self.size), source.degree
+            for target in parts.base_columns().slice.chunks(degree * self.size):
+                for offset in range(0, degree * size, size):
+                    place = Matrix(target, degree * size, offset, size, count)
+                    elementwise.copy(Matrix(next(columns), size, 0, size, count), place, stream)
         return Coefficients(self._view(parts, is_single=False))
 
     def _for_evaluating(self, stream: StreamLike) -> Iterator[tuple[Any, Any]]:
         yield self, (self.size, self.order)
 
     def _weights(self, point: Scalar, stream: StreamLike) -> DeviceSlice:
-        weights = alloc_scratch(BF if isinstance(point, BF) else VEF, self.size, stream)
+        weights = alloc_scratch(self._weights_type(point), self.size, stream)
         exponents = Exponents(0, log2(self.size), self.order is Order.BIT_REVERSED)
         write_powers(point, exponents, weights, stream)
         return weights

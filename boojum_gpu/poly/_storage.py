@@ -6,15 +6,15 @@ import copy
 from collections.abc import Iterator
 from typing import Any, Self
 
-import numpy as np
-
-from boojum_gpu._bits import log2_exact
-from boojum_gpu._device.operands import FIELD_TYPES, Matrix, MatrixChunk, matrix_chunk
+from boojum_gpu._device.layouts import FIELD_TYPES, is_interleaved, vectorized
+from boojum_gpu._device.operands import Matrix, MatrixChunk, matrix_chunk
 from boojum_gpu._device.traits import DeviceMatrixChunkImpl, DeviceVectorChunkImpl
 from boojum_gpu._device.views import DeviceMatrix, DeviceMatrixChunk, DeviceVectorChunk
 from boojum_gpu._primitives import elementwise, ordering
-from boojum_gpu.fields import BF, OMEGA_LOG_ORDER, VEF, ExtensionField, FieldArray, checked_words
-from cudart_py import DeviceSlice, StreamLike, alloc_scratch, upload_scratch
+from boojum_gpu.fields import Field, FieldArray, checked_field, require_field
+from boojum_gpu.poly._domain import domain_size
+from boojum_gpu.poly._upload import columns_of, upload
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch
 from cudart_py.checks import element_index, slice_bounds
 
 
@@ -25,12 +25,23 @@ class Columns:
     _matrix: Matrix
     _is_single: bool
 
-    def _hold(self, values: Any, stream: StreamLike = None) -> None:
+    @classmethod
+    def from_rows(cls, rows: Any, field: Field | None = None, stream: StreamLike = None) -> Self:
+        """Take the columns of a matrix that lies row by row, and transpose it on the device.
+
+        ``rows`` has the shape (rows, width): an array on the host, or one of CuPy or PyTorch. It
+        may also be a ``DeviceMatrix`` whose stride is the width. Plain integers are of ``field``.
+        """
+        return cls(columns_of(rows, field and checked_field(field), stream))  # type: ignore[call-arg]
+
+    def _hold(self, values: Any, stream: StreamLike = None, field: Field | None = None) -> None:
+        field = None if field is None else checked_field(field)
         if not isinstance(values, DeviceMatrixChunkImpl):
-            values = _upload(values, stream)
+            values = upload(values, field, stream)
         self.values, self._matrix = values, matrix_chunk("values", values, FIELD_TYPES)
         self._is_single = isinstance(values, DeviceSlice | DeviceVectorChunkImpl)
-        log2_exact("the number of rows", self._matrix.rows, OMEGA_LOG_ORDER)
+        require_field("values", self.field, field or self.field)
+        domain_size(self.field, "the number of rows", self._matrix.rows)
 
     def _view(self, matrix: Matrix, is_single: bool | None = None) -> MatrixChunk:
         """Return the public view of a matrix, which by default is of the same kind as this one."""
@@ -42,8 +53,12 @@ class Columns:
         return DeviceMatrixChunk(whole, stride, offset, rows)
 
     @property
+    def field(self) -> Field:
+        return self._matrix.field
+
+    @property
     def is_extension(self) -> bool:
-        return self._matrix.slice.dtype is not BF
+        return self._matrix.degree > 1
 
     def __len__(self) -> int:
         """Count the polynomials."""
@@ -66,7 +81,7 @@ class Columns:
         return map(self.__getitem__, range(len(self)))
 
     def contiguous(self, stream: StreamLike = None) -> Self:
-        """Return the same as whole columns of ``BF`` or ``VEF``, which may take a copy."""
+        """Return the same as whole columns, base or vectorized, which may take a copy."""
         result = copy.copy(self)
         result._hold(self._view(planar(self._matrix, stream)))
         return result
@@ -76,9 +91,11 @@ class Columns:
         rows, cols = self._matrix.rows, len(self)
         words = planar(self._matrix, stream).base_columns().slice.to_numpy(stream)
         if self.is_extension:
-            array = FieldArray.from_coefficients(*words.reshape(cols, 2, rows).swapaxes(0, 1))
+            array = FieldArray.from_coefficients(
+                *words.reshape(cols, self._matrix.degree, rows).swapaxes(0, 1), field=self.field
+            )
         else:
-            array = FieldArray(words.reshape(cols, rows))
+            array = FieldArray(words.reshape(cols, rows), self.field)
         return array.reshape(rows) if self._is_single else array
 
 
@@ -87,29 +104,16 @@ def column_range(matrix: Matrix, first: int, end: int) -> Matrix:
     return Matrix(whole[first * stride : end * stride], stride, offset, rows, end - first)
 
 
-def _upload(values: Any, stream: StreamLike) -> MatrixChunk:
-    if isinstance(values, FieldArray):
-        parts, shape = values.coefficients, values.shape
-    else:
-        parts = (checked_words("values", values),)
-        shape = parts[0].shape
-    if len(shape) not in (1, 2) or not shape[-1]:
-        raise ValueError(f"values has the shape {shape}; it must be (rows,) or (columns, rows)")
-    words = np.stack(parts, axis=-2) if len(parts) == 2 else np.ascontiguousarray(parts[0])
-    whole = upload_scratch(BF, words, stream).transmute(VEF if len(parts) == 2 else BF)
-    return whole if len(shape) == 1 else DeviceMatrix(whole, shape[1])
-
-
 def new_like(matrix: Matrix, stream: StreamLike, rows: int | None = None) -> Matrix:
-    """Allocate whole columns over the same field. Extension values get the layout ``VEF``."""
-    rows, dtype = rows or matrix.rows, BF if matrix.slice.dtype is BF else VEF
+    """Allocate whole columns over the same field. Extension values are vectorized."""
+    rows, dtype = rows or matrix.rows, vectorized(matrix.slice.dtype)
     whole = alloc_scratch(dtype, matrix.cols * rows, stream)
     return matrix_chunk("the result", DeviceMatrix(whole, rows))
 
 
 def planar(matrix: Matrix, stream: StreamLike) -> Matrix:
-    """Return the matrix as whole columns of ``BF`` or ``VEF``, which may take a copy."""
-    if matrix.rows == matrix.stride and matrix.slice.dtype is not ExtensionField:
+    """Return the matrix as whole columns, base or vectorized, which may take a copy."""
+    if matrix.rows == matrix.stride and not is_interleaved(matrix.slice.dtype):
         return matrix
     result = new_like(matrix, stream)
     elementwise.copy(matrix, result, stream)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "bn254/round_constants.cuh"
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 namespace bn254 {
 

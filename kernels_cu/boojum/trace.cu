@@ -1,5 +1,5 @@
 // Builds a trace and its copy permutation from variable indexes.
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 // An index with this bit stands for no variable.
 constexpr u32 PLACEHOLDER = 1u << 31;

@@ -3,7 +3,7 @@
 //
 // The tables' entries are found through an open-addressed hash table of their numbers. It has a
 // power of two of slots, at least twice as many as entries, so a search always meets a free one.
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 constexpr int WITNESS_THREADS = 256;
 constexpr u32 FREE = ~0u;

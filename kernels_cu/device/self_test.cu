@@ -1,5 +1,5 @@
 // Shows that a device runs our field arithmetic on memory that the host has filled.
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 // Each thread has three words: a, b, and the canonical a * b. A wrong product fails the launch.
 __global__ void check_products(const BF* words) {

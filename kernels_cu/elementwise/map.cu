@@ -21,7 +21,7 @@ struct Whole {
 };
 
 // An operand of map_matrices. If T is VEF and is_interleaved, the elements are really EF. In both
-// layouts a column starts 2 * stride words after the one before.
+// layouts a column starts DEGREE * stride words after the one before.
 template <class T>
 struct Strided {
   static constexpr bool IS_EXTENSION = Columns<T>::IS_VECTORIZED;
@@ -32,7 +32,7 @@ struct Strided {
   DEVICE_FN Columns<T> at(u64 row, u64 column) const {
     T* start = matrix.from(column).start;
     if constexpr (IS_EXTENSION)
-      return {start + (row << is_interleaved), is_interleaved ? 1 : matrix.stride};
+      return {start + (row << DEGREE / 2 * is_interleaved), is_interleaved ? 1 : matrix.stride};
     else
       return {start + row, 0};
   }
@@ -107,12 +107,12 @@ __global__ void __launch_bounds__(MAP_THREADS, Op::MIN_BLOCKS)
 
 #define MATRIX_PARAMS(T, m) \
   T *m, u64 m##_stride, u64 m##_rows, u64 m##_cols, bool m##_is_interleaved
-#define INPUT_PARAMS(T, m) MATRIX_PARAMS(const T, m), u64 m##_c0, u64 m##_c1
+#define INPUT_PARAMS(T, m) MATRIX_PARAMS(const T, m), u64 m##_first, u64 m##_second
 #define STRIDED(T, m) \
   Strided<T> { {m, m##_stride}, m##_is_interleaved }
-#define REPEATING(T, m)                                         \
-  Repeating<const T> {                                          \
-    STRIDED(const T, m), m##_rows, m##_cols, { m##_c0, m##_c1 } \
+#define REPEATING(T, m)                                                \
+  Repeating<const T> {                                                 \
+    STRIDED(const T, m), m##_rows, m##_cols, { m##_first, m##_second } \
   }
 
 // A tile has 2^log_height rows, so that short columns fill it too. Tiles are numbered downwards.

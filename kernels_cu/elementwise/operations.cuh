@@ -12,7 +12,7 @@ constexpr int MAP_THREADS = 256;
 
 struct Nothing {};
 
-// The two words of a host value, or in `first` the u32 of a parametrized operation.
+// The 16 bytes of a host value, or in `first` the u32 of a parametrized operation.
 struct Param {
   u64 first, second;
 };
@@ -34,21 +34,21 @@ struct ValueByValue {
 
 template <class Value>
 DEVICE_FN Value unpack(Param param) {
-  if constexpr (IS_SAME<Value, EF>)
-    return {{param.first}, {param.second}};
+  if constexpr (IS_SAME<Value, BF> || IS_SAME<Value, EF>)
+    return from_bytes<Value>(param.first, param.second);
   else
-    return {(u64)param.first};
-}
-template <>
-DEVICE_FN u32 unpack<u32>(Param param) {
-  return param.first;
+    return (Value)param.first;
 }
 
 // These shift the raw words, and are no field operations.
-DEVICE_FN BF operator<<(BF x, u32 bits) { return {bits < 64 ? x.word << bits : 0}; }
-DEVICE_FN BF operator>>(BF x, u32 bits) { return {bits < 64 ? x.word >> bits : 0}; }
-DEVICE_FN EF operator<<(EF x, u32 bits) { return {x.c0 << bits, x.c1 << bits}; }
-DEVICE_FN EF operator>>(EF x, u32 bits) { return {x.c0 >> bits, x.c1 >> bits}; }
+DEVICE_FN BF operator<<(BF x, u32 bits) { return {bits < 8 * sizeof(x) ? x.word << bits : 0}; }
+DEVICE_FN BF operator>>(BF x, u32 bits) { return {bits < 8 * sizeof(x) ? x.word >> bits : 0}; }
+DEVICE_FN EF operator<<(EF x, u32 bits) {
+  return from_coefficients([&](int i) { return x[i] << bits; });
+}
+DEVICE_FN EF operator>>(EF x, u32 bits) {
+  return from_coefficients([&](int i) { return x[i] >> bits; });
+}
 
 struct InvertAll {
   static constexpr int MIN_BLOCKS = 4;

@@ -12,8 +12,8 @@ template <int WORDS>
 struct Scalars {
   u64 words[WORDS];
 
-  DEVICE_FN BF base(int word) const { return {words[word]}; }
-  DEVICE_FN EF extension(int word) const { return {base(word), base(word + 1)}; }
+  DEVICE_FN BF base(int word) const { return from_bytes<BF>(words[word], 0); }
+  DEVICE_FN EF extension(int word) const { return from_bytes<EF>(words[word], words[word + 1]); }
 };
 
 template <int THREADS, int ROWS>
@@ -55,12 +55,11 @@ DEVICE_FN void store(T* data, u64 stride, u32 column, u64 row, T value) {
   (data + column * stride)[row] = value;
 }
 
-// For an extension value that lies in two neighbouring columns.
-DEVICE_FN EF load_pair(const BF* data, u64 stride, u32 column, u64 row) {
-  return {load(data, stride, column, row), load(data, stride, column + 1, row)};
+// For an extension value that lies in neighbouring columns.
+DEVICE_FN EF load_vectorized(const BF* data, u64 stride, u32 column, u64 row) {
+  return from_coefficients([&](int i) { return load(data, stride, column + i, row); });
 }
 
-DEVICE_FN void store_pair(BF* data, u64 stride, u32 column, u64 row, EF value) {
-  store(data, stride, column, row, value.c0);
-  store(data, stride, column + 1, row, value.c1);
+DEVICE_FN void store_vectorized(BF* data, u64 stride, u32 column, u64 row, EF value) {
+  UNROLL for (int i = 0; i < DEGREE; i++) store(data, stride, column + i, row, value[i]);
 }

@@ -1,7 +1,7 @@
 // Inverts many values with one exponentiation (Montgomery's trick), at 3 multiplications each.
 #pragma once
 
-#include "field/extension.cuh"
+#include "field/field.cuh"
 
 // Replaces each x by its inverse. None may be 0. `invert` is called once, on their product. A tree
 // has a shorter chain of multiplications than a list.
@@ -24,9 +24,9 @@ DEVICE_FN void invert_together(BF (&x)[COUNT], Invert invert) {
 
 // Inverts up to 32 values of each of THREADS threads; 0 gives 0. A kernel calls this once.
 //
-// An exponentiation is a chain of 73 multiplications, so one warp does it for all. Blocks choose
-// different warps, or one of a multiprocessor's four schedulers would get all the chains. The
-// values wait in shared memory, so that enough blocks are resident to keep loading meanwhile.
+// An exponentiation is a chain of up to 73 multiplications, so one warp does it for all. Blocks
+// choose different warps, or one of a multiprocessor's four schedulers would get all the chains.
+// The values wait in shared memory, so that enough blocks are resident to keep loading meanwhile.
 template <int THREADS, int COUNT>
 DEVICE_FN void invert_in_block(BF (&x)[COUNT]) {
   constexpr u32 WARPS = THREADS / 32;
@@ -35,7 +35,7 @@ DEVICE_FN void invert_in_block(BF (&x)[COUNT]) {
   const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   u32 zeros = 0;
   UNROLL for (int i = 0; i < COUNT; i++) {
-    if (x[i].word == 0 || x[i].word == P) zeros |= 1u << i, x[i] = {1};
+    if (is_zero(x[i])) zeros |= 1u << i, x[i] = {1};
     waiting[i][threadIdx.x] = x[i];
   }
   invert_together(x, [&](BF product) {

@@ -1,10 +1,10 @@
 // Access to matrices, which are stored column by column.
 #pragma once
 
-#include "field/extension.cuh"
+#include "field/field.cuh"
 
 // A pointer to this type addresses vectorized extension values: a column of c0, and one stride
-// further on the column of c1.
+// further on the column of c1, and so on.
 struct VEF {
   BF coefficient;
 };
@@ -17,13 +17,13 @@ struct Columns {
   u64 stride;
 
   DEVICE_FN Columns from(u64 column) const {
-    return {start + column * stride * (IS_VECTORIZED ? 2 : 1), stride};
+    return {start + column * stride * (IS_VECTORIZED ? DEGREE : 1), stride};
   }
 
   DEVICE_FN auto get(u64 row, u64 column = 0) const {
     const T* at = from(column).start + row;
     if constexpr (IS_VECTORIZED)
-      return EF{at[0].coefficient, at[stride].coefficient};
+      return from_coefficients([&](int i) { return at[i * stride].coefficient; });
     else
       return *at;
   }
@@ -33,8 +33,7 @@ struct Columns {
   DEVICE_FN void set(u64 row, u64 column, Value value) const {
     T* at = from(column).start + row;
     if constexpr (IS_VECTORIZED) {
-      at[0] = {value.c0};
-      at[stride] = {value.c1};
+      UNROLL for (int i = 0; i < DEGREE; i++) at[i * stride] = {value[i]};
     } else {
       *at = value;
     }

@@ -2,7 +2,7 @@
 // members zero() and one(), and may overload canonical().
 #pragma once
 
-#include "field/extension.cuh"
+#include "field/field.cuh"
 
 template <class T>
 DEVICE_FN T zero_or_one(bool is_one) {

@@ -1,8 +1,7 @@
 // Computes the rows of the subtrees that queries fall in, for polynomials of 2^log_size
 // coefficients. Query q asks for subtree indexes[q] >> shift, and gets the 2^height rows from
 // q << height on. The codeword's points are in bit-reversed order.
-#include "field/goldilocks.cuh"
-#include "field/product_sum.cuh"
+#include "field/field.cuh"
 #include "scan/block_scan.cuh"
 
 constexpr int ROWS_THREADS = 256;

@@ -1,7 +1,7 @@
-// dst[r, c] = src[rev(r), c], on columns of 2^log_rows elements, which are u64, EF or Fr. src may
+// dst[r, c] = src[rev(r), c], on columns of 2^log_rows elements, which are words, EF or Fr. src may
 // be dst: whoever writes an element has read it first, together with its mirror image.
 #include "bn254/field.cuh"
-#include "field/extension.cuh"
+#include "field/field.cuh"
 
 constexpr u32 THREADS = 256, SQUARE = 32 * 32;
 

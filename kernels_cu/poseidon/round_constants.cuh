@@ -3,7 +3,7 @@
 // Labs).
 #pragma once
 
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 namespace poseidon {
 

@@ -5,7 +5,7 @@
 // Every round adds its constants to all elements of the state, applies the S-box to all or to
 // element 0, and multiplies by a circulant matrix: element i becomes the sum of element i + d times
 // 2^MDS_SHIFTS[d]. A row sums to less than 2^17, so on limbs of 32 bits the sums stay below 2^49.
-#include "field/limbs.cuh"
+#include "field/goldilocks/limbs.cuh"
 #include "merkle/hash.cuh"
 #include "poseidon/round_constants.cuh"
 

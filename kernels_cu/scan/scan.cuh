@@ -23,10 +23,10 @@ struct ScanSide {
   T* start;
   u64 vef_rows;
 
-  // Returns the distance between segments in memory, where a VEF column is followed by its c1.
+  // Returns the distance between segments in memory, where a VEF column takes DEGREE of words.
   DEVICE_FN u64 pitch(Segments segments) const {
-    const bool skips_c1 = IS_SAME<const T, const VEF> && vef_rows == segments.stride;
-    return skips_c1 ? 2 * segments.stride : segments.stride;
+    const bool are_columns = IS_SAME<const T, const VEF> && vef_rows == segments.stride;
+    return are_columns ? DEGREE * segments.stride : segments.stride;
   }
 };
 

@@ -4,7 +4,7 @@
 // stays busy only if many tiles are resident, and registers could not hold that many.
 //
 // In shared memory an extension value is always a whole EF. In global memory it may be a VEF, whose
-// c1 lies `vef_rows` words after its c0. Other types ignore that argument.
+// coefficients lie `vef_rows` words apart. Other types ignore that argument.
 #pragma once
 
 #include "common/primitives.cuh"
@@ -45,8 +45,9 @@ DEVICE_FN void load_tile(SharedArray<T, SIZE>& tile, const In* src, Extent exten
     start_copy<16>((uint4*)tile.bytes + i, (const uint4*)src + i);
   extent.for_each_from<THREADS>(moved, [&](u32 i, u64 offset) {
     if constexpr (IS_SAME<In, VEF>) {
-      start_copy<8>(&tile[i].c0, src + offset);
-      start_copy<8>(&tile[i].c1, src + offset + vef_rows);
+      UNROLL for (int k = 0; k < DEGREE; k++) {
+        start_copy<sizeof(BF)>(&tile[i][k], src + offset + k * vef_rows);
+      }
     } else if constexpr (IS_SAME<T, In> && alignof(T) >= 4) {
       constexpr int UNIT = alignof(T) < 16 ? alignof(T) : 16;
       for (u32 byte = 0; byte < sizeof(T); byte += UNIT)

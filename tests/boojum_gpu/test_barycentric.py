@@ -14,19 +14,19 @@ from tests.support import CANARY, Fenced, canaries, dirty_scratch, to_device
 
 STORED = {BF: BF, EF: VEF}
 PRECOMPUTE = {BF: bc.PrecomputeAtBase, EF: bc.PrecomputeAtExt}
-precomputes = pytest.mark.parametrize("field", [BF, EF], ids=["BF", "EF"])
+precomputes = pytest.mark.parametrize("kind", [BF, EF], ids=["BF", "EF"])
 evals = pytest.mark.parametrize("impl", [bc.EvalBaseAtBase, bc.EvalBaseAtExt, bc.EvalExtAtExt])
 
 
-def plain(value, field):
-    return Ext(value).pair if field is EF else Ext(value).pair[0]
+def plain(value, kind):
+    return Ext(value).coeffs if kind is EF else Ext(value).coeffs[0]
 
 
-def precomputed(field, x, coset, log_n, reverse, stream=None):
-    factor, weights = Fenced.blank(1, field), Fenced.blank(1 << log_n, STORED[field])
-    point = DeviceAllocation.from_host(field, [x])[0]
+def precomputed(kind, x, coset, log_n, reverse, stream=None):
+    factor, weights = Fenced.blank(1, kind), Fenced.blank(1 << log_n, STORED[kind])
+    point = DeviceAllocation.from_host(kind, [x])[0]
     bc.precompute_lagrange_coeffs(
-        PRECOMPUTE[field], point, factor.slice[0], coset, weights.slice, reverse, stream
+        PRECOMPUTE[kind], point, factor.slice[0], coset, weights.slice, reverse, stream
     )
     return factor.read().tolist()[0], weights
 
@@ -35,23 +35,23 @@ def precomputed(field, x, coset, log_n, reverse, stream=None):
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("log_n", [0, 1, 5, 10, 11])
 @pytest.mark.sanitize
-def test_the_coefficients(field, reverse, log_n, rng, stream):
-    n, (x,), coset = 1 << log_n, rng.integers(0, 2**64, field.host_shape(1), "u8").tolist(), P + 7
-    factor, weights = precomputed(field, x, coset, log_n, reverse, stream)
+def test_the_coefficients(kind, reverse, log_n, rng, stream):
+    n, (x,), coset = 1 << log_n, rng.integers(0, 2**64, kind.host_shape(1), "u8").tolist(), P + 7
+    factor, weights = precomputed(kind, x, coset, log_n, reverse, stream)
     common = (Ext(x) ** n - pow(coset, n, P)) * coset * pow(n * pow(coset, n, P), -1, P)
     powers = reference.times_powers([1] * n, root(log_n))
-    wanted = [plain(common * w * (Ext(x) - coset * w).inverse(), field) for w in powers]
-    assert factor == plain(common, field)
-    assert elements(weights.read(), STORED[field]) == (bit_reversed(wanted) if reverse else wanted)
+    wanted = [plain(common * w * (Ext(x) - coset * w).inverse(), kind) for w in powers]
+    assert factor == plain(common, kind)
+    assert elements(weights.read(), STORED[kind]) == (bit_reversed(wanted) if reverse else wanted)
 
 
 @precomputes
 @pytest.mark.parametrize(("log_n", "j"), [(0, 0), (4, 3), (11, 2047)])
-def test_at_a_point_of_the_coset(field, log_n, j):
-    x = plain(7 * pow(root(log_n), j, P), field)
-    factor, weights = precomputed(field, x, BF(7), log_n, True)
-    wanted = [plain(int(i == reference.rev(j, log_n)), field) for i in range(1 << log_n)]
-    assert (factor, elements(weights.read(), STORED[field])) == (plain(0, field), wanted)
+def test_at_a_point_of_the_coset(kind, log_n, j):
+    x = plain(7 * pow(root(log_n), j, P), kind)
+    factor, weights = precomputed(kind, x, BF(7), log_n, True)
+    wanted = [plain(int(i == reference.rev(j, log_n)), kind) for i in range(1 << log_n)]
+    assert (factor, elements(weights.read(), STORED[kind])) == (plain(0, kind), wanted)
 
 
 def evaluated(impl, array, weights, stream=None):

@@ -8,6 +8,7 @@ import pytest
 from boojum_gpu import installation
 from boojum_gpu.cli import main
 from boojum_gpu.commitment import Commitment, commit
+from boojum_gpu.fields import FIELDS
 from boojum_gpu.installation import warm
 from cudart_py import Module, backend_name
 from tests.support import run_python, run_script
@@ -151,6 +152,11 @@ def test_warm_takes_every_kernel_unless_paths_are_given(monkeypatch, tmp_path, c
     assert warm(only=["ntt", "device", "ntt/transform.cu"]) == warm(only=["ntt"]) + 2
     # All of Era's circuits would take a minute of dry runs.
     monkeypatch.setattr(installation, "CIRCUITS", {"compression-3": None})
+    of_each = [warm(only=["ordering"], fields=[field]) for field in FIELDS]
+    assert min(of_each) > 0
+    assert sum(of_each) == warm(only=["ordering"])
+    assert main(["warm", "ordering", "--field", "babybear"]) == 0
+    assert capsys.readouterr().out.startswith(f"{of_each[1]} kernels")
     of_era = warm(only=["era/compression-3"])
     assert warm() > warm(only=["ntt"]) + of_era > warm(only=["era"]) == of_era > 20
     assert main(["warm", "nt"]) == 2

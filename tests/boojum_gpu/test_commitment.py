@@ -239,7 +239,7 @@ ZEROS = np.zeros((2, 8), np.uint64)
         (ZEROS.astype(float), 2, 1, TypeError, "float64; it must be uint64"),
         (ZEROS.astype(np.int64), 2, 1, TypeError, "int64; it must be uint64"),
         (ZEROS.astype(">u8"), 2, 1, TypeError, "must be uint64"),
-        (np.asfortranarray(ZEROS), 2, 1, ValueError, "not C-contiguous"),
+        (np.repeat(ZEROS, 2, axis=1)[:, ::2], 2, 1, ValueError, "not contiguous"),
         (ZEROS.tolist(), 2, 1, TypeError, "not list"),
     ],
 )
@@ -340,7 +340,7 @@ def test_committing_to_coefficients(cols, rows, lde_factor, min_transform, words
 @pytest.mark.parametrize(("log_rows_per_leaf", "cap_size"), [(0, 1), (2, 2), (3, 4)])
 def test_committing_to_a_codeword(log_rows_per_leaf, cap_size, words):
     codeword, count = words(3, 32), 32 >> log_rows_per_leaf
-    leaves = [part.ravel().tolist() for part in np.hsplit(codeword, count)]
+    leaves = [part.ravel().tolist() for part in np.hsplit(codeword % reference.P, count)]
     commitment = commit_to_codeword(
         DeviceMatrix(to_device(codeword), 32), cap_size, log_rows_per_leaf
     )

@@ -3,6 +3,7 @@ import pytest
 
 from boojum_gpu import BF, VEF, ExtensionField, Fr
 from boojum_gpu import device_structures as ds
+from boojum_gpu.fields import FIELDS
 from boojum_gpu.ops_complex import bit_reverse_in_place
 from cudart_py import DeviceSlice, Module, f32, ptr, u32
 from tests.support import canaries, to_device
@@ -111,7 +112,7 @@ def test_views_as_kernel_arguments(data):
 def test_registries():
     assert [ds.DeviceRepr.type_of(t) for t in (VEF, Fr, np.uint32)] == [BF, Fr, u32]
     assert [ds.Vectorized.type_of(t) for t in (ExtensionField, BF)] == [VEF, BF]
-    assert len(ds.DeviceRepr.supported_types()) == 6
+    assert len(ds.DeviceRepr.supported_types()) == 3 + 3 * len(FIELDS)
     with pytest.raises(TypeError, match="not implemented for f32, only u32, u64, BF"):
         ds.Vectorized.type_of(f32)
 

@@ -60,7 +60,7 @@ def test_any_columns_at_any_points(config, rows, words, stream):
         commit_to_coefficients(base, *sizes, stream, hasher=hasher),
         commit_to_codeword(lde, config.cap_size, stream=stream, hasher=hasher),
     ]
-    known = bases[1][0].pair[0]
+    known = bases[1][0].coeffs[0]
     claims = [Claim(Z, 1), Claim(Z, 0, [2, 0]), Claim(-1, 0), Claim(0, 0, [1], [known])]
     proof = prove_openings(config, Transcript.on_device(stream), commitments, claims, stream)
     committed = [Committed(commitments[0].cap, 3), Committed(commitments[1].cap, 2, True)]
@@ -222,7 +222,7 @@ def test_claims_on_the_device_are_proved_with_no_wait(words, stream, held):
         assert not stream.query()
     verifier = Transcript()
     z = verifier.challenge()
-    first, *rest = (ExtensionField(*at(column, [*map(int, z.coeffs)]).pair) for column in columns)
+    first, *rest = (ExtensionField(*at(column, [*map(int, z.coeffs)]).coeffs) for column in columns)
     claims = [Claim(z, 0, [1, 2], rest), Claim(z, 0, [0]), Claim(5, 0, [])]
     found = verify_claims(CONFIG, verifier, 32, [Committed(cap, 3)], claims, queued.wait(stream))
     assert found == [rest, [first], []]

@@ -53,12 +53,13 @@ def test_what_a_source_lacks_is_named():
 
 def test_constants_may_be_formulas():
     assert constant("ntt/tables.cuh", "SHARED_TWIDDLES") == 256 + 2**12
-    assert constant("field/goldilocks.cuh", "F") == 2**32
+    assert constant("field/goldilocks/base.cuh", "F") == 2**32
 
 
 def test_the_signature_of_every_shipped_kernel_can_be_read():
     for kernel in shipped_kernels():
-        _, function = kernel.declare(kernel.instantiations[-1], min(kernel.sources(), key=len))
+        *_, (field, listed) = kernel.instantiations.items()
+        _, function = kernel.declare(listed[-1], min(kernel.sources(), key=len), field=field)
         assert function.param_types, kernel.path
 
 

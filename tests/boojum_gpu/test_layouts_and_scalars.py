@@ -55,7 +55,7 @@ def vector(dtype, rows, words):
 
 
 def pairs(values):
-    return [Ext(value).pair for value in values]
+    return [Ext(value).coeffs for value in values]
 
 
 @pytest.mark.parametrize("name", FORMULAS)
@@ -105,7 +105,7 @@ def test_a_host_scalar_in_each_place(given, value, dtype, words):
         getattr(ops_simple, name)(*inputs, result.view)
         assert result.read() == [pairs(formula(Ext(v)) for v in column) for column in x.read()]
     ops_simple.set_by_val(given, result.view)
-    assert [pairs(column) for column in result.read()] == [[s.pair] * 9] * 2
+    assert [pairs(column) for column in result.read()] == [[s.coeffs] * 9] * 2
 
 
 def test_scalars_alone_and_in_a_graph(stream):

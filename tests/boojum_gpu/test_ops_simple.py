@@ -39,7 +39,7 @@ def elements(array, dtype):
 
 
 def computed(formula, dtype, *columns):
-    results = [formula(*map(Ext, values)).pair for values in zip(*columns, strict=True)]
+    results = [formula(*map(Ext, values)).coeffs for values in zip(*columns, strict=True)]
     return results if dtype is VEF else [c0 for c0, _ in results]
 
 
@@ -193,8 +193,8 @@ def test_the_classes():
     assert ops.UnaryOp.supported_types()[:2] == ops.Shl.supported_types()[:2] == (BF, VEF)
     assert (BF, VEF, VEF) in ops.BinaryOp.supported_types()
     for trait in ops.SetByVal, ops.SetByRef:
-        assert trait.supported_types() == (u32, u64, BF, VEF, EF)
-    assert Convert.supported_types() == (EF, VEF)
+        assert trait.supported_types()[:5] == (u32, u64, BF, VEF, EF)
+    assert Convert.supported_types()[:2] == (EF, VEF)
 
 
 def test_a_type_from_outside():

@@ -72,7 +72,7 @@ def test_the_operators_agree_with_integers_and_store_canonical_words(words):
         names = {"a": Value(a), "b": Value(b), "x": Value([a, c]), "y": Value([b, d])}
         names |= {"inverse": Ext.inverse, "canonical": Ext}
         names["pow"] = lambda x, n: (x.inverse() if n < 0 else x) ** abs(n)
-        wanted = [Ext(eval(formula, names)).pair for formula in FORMULAS]
+        wanted = [Ext(eval(formula, names)).coeffs for formula in FORMULAS]
         assert dict(zip(FORMULAS, got, strict=True)) == dict(zip(FORMULAS, wanted, strict=True))
 
 
@@ -105,7 +105,7 @@ def test_chunks_of_every_layout(dtype, name, words, stream):
     (source,), wanted = values(x), values(whole)
     for column in wanted:
         for row, value in enumerate(source, 2):
-            pair = ((Ext(value) * -7 + 6 - column[row]) * pow(-2, -1, P)).pair
+            pair = ((Ext(value) * -7 + 6 - column[row]) * pow(-2, -1, P)).coeffs
             column[row] = pair[0] if dtype is BF else pair
     update.launch_1d(1, 32, stream, x, -7, EF(5, 6), DeviceMatrixChunk(whole.slice(), 8, 2, 5))
     assert values(whole) == wanted

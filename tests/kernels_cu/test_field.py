@@ -12,8 +12,8 @@ from tests.support import module_with_headers, to_device
 
 F = 2**32
 SOURCE = """
-#include "field/extension.cuh"
-#include "field/lazy.cuh"
+#include "field/field.cuh"
+#include "field/goldilocks/lazy.cuh"
 #include "poseidon2/sbox.cuh"
 
 DEVICE_FN BF settle(Int96 x) { return reduce(x + multiple_of_p(4)); }
@@ -92,7 +92,7 @@ EXTENSION = {
     "multiply_add(a, b, y)": lambda x, y: [x[0] * y[0] + y[0], y[1]],
     "x * inverse(x)": lambda x, y: [bool(x[0] % P or x[1] % P), 0],
     "mixed_sum(x, y)": lambda x, y: [p + x[i] * y[0] + y[i] for i, p in enumerate(ext_mul(x, y))],
-    "power(x, 11)": lambda x, y: (Ext(x) ** 11).pair,
+    "power(x, 11)": lambda x, y: (Ext(x) ** 11).coeffs,
 }
 
 

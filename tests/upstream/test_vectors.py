@@ -117,5 +117,5 @@ def test_gates(id):
     evaluate_gate(GateEvaluationParams(id, 0, 0, 1, *[0] * 6), *matrices, alpha, quotient, 0)
     assert (
         quotient.to_numpy().ravel().tolist()
-        == sum(Ext([3, 5]) ** i * t for i, t in enumerate(terms)).pair
+        == sum(Ext([3, 5]) ** i * t for i, t in enumerate(terms)).coeffs
     )

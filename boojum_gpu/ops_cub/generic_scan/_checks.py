@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boojum_gpu._device.cpp_types import require_tile_element
+from boojum_gpu._device.layouts import interleaved, is_vectorized
 from boojum_gpu._device.operands import (
     Vector,
     require_disjoint,
@@ -15,8 +16,7 @@ from boojum_gpu._device.operands import (
     vector_like,
 )
 from boojum_gpu._primitives.scan_generic import GenericScan, Init, scan_vector
-from boojum_gpu._primitives.scan_operations import value_type
-from boojum_gpu.fields import VEF
+from boojum_gpu.fields import common_field
 from boojum_gpu.ops_cub.device_scan import Scan
 from boojum_gpu.ops_cub.generic_scan._operators import BuiltInOp, CustomOp
 from boojum_gpu.ops_cub.generic_scan._source import number_name, operation_source
@@ -32,6 +32,7 @@ def _require_holds(dst: Element, name: str, dtype: Element) -> None:
     """Refuse an output type ``dst`` that lacks some value of the argument's type."""
     if dtype is dst:
         return
+    common_field({name: dtype, "d_out": dst})
     if dtype not in _SCALARS or dst not in _SCALARS:
         raise TypeError(
             f"{name} holds {dtype.name} and d_out {dst.name}; types may differ only among u8 to"
@@ -45,11 +46,11 @@ def _require_holds(dst: Element, name: str, dtype: Element) -> None:
 
 
 def _checked_init(init: Any, dst: Element) -> tuple[Element, Init]:
-    """Return the initial value's type, and the value. A ``VEF`` variable is one whole element."""
+    """Return the initial value's type, and the value. A vectorized variable is a whole element."""
     if init is NO_INIT or init is ZERO:
         return dst, Init(bytes(dst.itemsize), exists=init is ZERO)
     if isinstance(init, DeviceSlice):
-        dtype = value_type(variable("init", init).dtype)
+        dtype = interleaved(variable("init", init).dtype)
         return dtype, Init(bytes(dtype.itemsize), init)
     dtype = f64 if dst is f32 and isinstance(init, np.float64) else dst
     try:
@@ -61,7 +62,7 @@ def _checked_init(init: Any, dst: Element) -> tuple[Element, Init]:
 def _cpp_name(dtype: Element, accumulator: Element) -> str:
     if dtype is accumulator:
         return "Accumulator"
-    return "VEF" if dtype is VEF else number_name(dtype.numpy_dtype)
+    return "VEF" if is_vectorized(dtype) else number_name(dtype.numpy_dtype)
 
 
 @cache
@@ -89,8 +90,8 @@ def checked_scan(
         raise TypeError(
             f"op must be plus, multiplies, minimum, maximum or a CustomOp, not {type_name(op)}"
         )
-    result_type = value_type(dst.dtype)
-    _require_holds(result_type, "d_in", require_tile_element(value_type(src.dtype)))
+    result_type = interleaved(dst.dtype)
+    _require_holds(result_type, "d_in", require_tile_element(interleaved(src.dtype)))
     init_type, start = _checked_init(init, result_type)
     # An f64 init is the way to ask for f32 results that are rounded only once.
     accumulator: Any = f64 if result_type is f32 and init_type is f64 else result_type

@@ -17,7 +17,7 @@ from boojum_gpu._device.views import DeviceMatrix, DeviceVectorChunk
 from boojum_gpu._primitives import ntt, ordering
 from boojum_gpu._primitives.powers import first_powers
 from boojum_gpu.expr import Fused, fuse
-from boojum_gpu.fields import BF, VEF
+from boojum_gpu.fields import BF, VEF, BaseElement
 from boojum_gpu.gates import GateEvaluationParams, GateSum, sum_gates
 from boojum_gpu.poly import Coefficients, Domain, Evaluations, LazyLde, Order
 from boojum_gpu.prover._protocol.constraints import (
@@ -126,7 +126,7 @@ class _Cosets:
         return row | {"first product": row["products"][0]}
 
     def _low_sums(
-        self, number: int, row: dict[str, Any], x: Evaluations, vanishing: BF
+        self, number: int, row: dict[str, Any], x: Evaluations, vanishing: BaseElement
     ) -> DeviceMatrix:
         """Compute those that earlier cosets have not settled, and extend the rest."""
         layout, stream, count = self._layout, self._stream, len(self._degrees)
@@ -150,7 +150,7 @@ class _Cosets:
         ntt.transform(extended, extended, stream, inverse=False, reversed_input=True, shift=shift)
         return sums
 
-    def _lagrange(self, degree: int, number: int) -> list[BF]:
+    def _lagrange(self, degree: int, number: int) -> list[BaseElement]:
         """On a coset x^n is a constant t. The remainder modulo x^n - t is a polynomial in t, of a
         degree below ``degree``. So these weights take the first cosets' remainders to another's.
         """

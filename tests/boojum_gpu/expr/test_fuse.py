@@ -115,7 +115,7 @@ def test_what_no_row_affects_is_computed_once(words):
     assert column_of(function(m, alpha, weights)) == expected
     _, prologue, main = function.source.split("__global__")
     assert ("invert" in prologue, "invert" in main) == (True, False)
-    on_host = ExtensionField(*a.pair), [u.pair[0], w.pair[0]]
+    on_host = ExtensionField(*a.coeffs), [u.coeffs[0], w.coeffs[0]]
     assert column_of(function(m, *on_host)) == expected
     assert (launches(function), "invert" in function.source) == (1, False)
 
@@ -181,7 +181,7 @@ def test_random_functions_on_the_device_and_on_the_host(seed, steps, words):
     assert [*map(column_of, results)] == expected
     assert steps < 100 or launches(fused) > 2
     arrays = [
-        FieldArray.from_coefficients(*zip(*(x.pair for x in c), strict=True)) for c in columns
+        FieldArray.from_coefficients(*zip(*(x.coeffs for x in c), strict=True)) for c in columns
     ]
     assert [[*map(as_ext, result)] for result in fused(*arrays)] == expected
 

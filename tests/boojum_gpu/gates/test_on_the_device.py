@@ -34,7 +34,7 @@ def check(placed, columns, rows, challenges, words, offset=3, run=evaluate_gates
             for r in range(rows):
                 row = [[column[r] for column in kind] for kind in values]
                 term = reference.contribution(params, shape, function, row, Ext(alpha), offset)
-                wanted[m][r] = (Ext(wanted[m][r]) + term).pair
+                wanted[m][r] = (Ext(wanted[m][r]) + term).coeffs
         offset += params.repetitions_count * Gate.supported_types()[params.id].terms
     args = *(chunk.view for chunk in inputs), to_device(alphas, VEF), quotient.view, start
     assert run([params for params, _, _ in placed], *args) == offset
@@ -262,8 +262,8 @@ def test_gates_are_summed_into_the_columns_that_they_name(joined_from, words, tu
     for (params, first, column), r in itertools.product(gates, range(rows)):
         row = [[cells[r] for cells in kind] for kind in values]
         term = reference.contribution(*built_in(params), row, alpha, first)
-        wanted[column][r] = (Ext(wanted[column][r]) + term).pair
-    weights = to_device(np.array([(alpha**i).pair for i in range(11)], "u8"), ExtensionField)
+        wanted[column][r] = (Ext(wanted[column][r]) + term).coeffs
+    weights = to_device(np.array([(alpha**i).coeffs for i in range(11)], "u8"), ExtensionField)
     arguments = *(chunk.view for chunk in inputs), weights, sums.view
     for wrong, message in ({"first_weight": 8}, "too few"), ({"column": 3}, "column"):
         with pytest.raises(ValueError, match=message):

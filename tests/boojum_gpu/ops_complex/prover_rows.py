@@ -36,7 +36,7 @@ class Data:
 
 
 def from_values(dtype, columns, is_matrix=True):
-    pairs = np.array([[Ext(x).pair for x in column] for column in columns], np.uint64)
+    pairs = np.array([[Ext(x).coeffs for x in column] for column in columns], np.uint64)
     array = pairs[..., 0] if dtype is BF else pairs if dtype is EF else pairs.transpose(0, 2, 1)
     return Data(dtype, np.ascontiguousarray(array), is_matrix)
 
@@ -57,7 +57,7 @@ class Maker:
 
 
 def scalar(args, name):
-    return Ext([args[f"{name}_c{i}"][0][0].pair[0] for i in (0, 1)])
+    return Ext([args[f"{name}_c{i}"][0][0].coeffs[0] for i in (0, 1)])
 
 
 def dot(weights, values):
@@ -261,7 +261,7 @@ def check_rows(args, row, rows, only_outputs=False):
     for r in rows:
         wanted = row(r)
         for name, values in wanted.items():
-            assert now[name].array[:, :, r].tolist() == [Ext(value).pair for value in values], (
+            assert now[name].array[:, :, r].tolist() == [Ext(value).coeffs for value in values], (
                 name,
                 r,
             )

@@ -59,7 +59,7 @@ def test_any_domain(log_degree, offset, inverse, reverse, count):
 def test_powers_of_a_base(base, offset, reverse, stream):
     dtype, count = BF if isinstance(base, int) else VEF, 1030
     places = [0, 1, 2, *range(255, 258), 1023, 1029]
-    wanted = [(Ext(base) ** (offset + (rev(i, 32) if reverse else i))).pair for i in places]
+    wanted = [(Ext(base) ** (offset + (rev(i, 32) if reverse else i))).coeffs for i in places]
     variables = [
         DeviceAllocation.from_host(t, [base])[0] for t in ([BF] if dtype is BF else [VEF, EF])
     ]
@@ -99,7 +99,7 @@ def folded(values, coset_inverse, challenge, root_offset):
     results = []
     for i, (a, b) in enumerate(zip(values[::2], values[1::2], strict=True)):
         twiddle = coset_inverse * pow(root(30), -rev((root_offset + i) % 2**29, 29), P)
-        results.append((Ext(a) + b + (Ext(a) - b) * challenge * twiddle).pair)
+        results.append((Ext(a) + b + (Ext(a) - b) * challenge * twiddle).coeffs)
     return results
 
 
@@ -123,7 +123,7 @@ def test_folding_halves_a_polynomial_in_each_signature(words, stream):
     variable = to_device(np.array(challenge, np.uint64), EF)
     points = [49 * pow(root(3), rev(i, 3), P) for i in range(8)]
     parts = [[reference.evaluate(coefficients[k::2], y) for k in (0, 1)] for y in points]
-    wanted = [((Ext(challenge) * odd + even) * 2).pair for even, odd in parts]
+    wanted = [((Ext(challenge) * odd + even) * 2).coeffs for even, odd in parts]
     start = (pow(7, -1, P), variable)
     for call in [
         lambda dst: ops.fold(*start, 0, src, dst),

@@ -1,12 +1,12 @@
 // The Goldilocks field, p = 2^64 - 2^32 + 1.
 //
-// In all the field headers f = 2^32, so p = f^2 - f + 1, f^2 = f - 1 and f^3 = -1 (mod p).
-// A BF is any 64-bit word, reduced or not: every operation takes any word and returns some word of
-// the right residue. A kernel calls canonical() once, when it stores a result.
+// In all of its headers f = 2^32, so p = f^2 - f + 1, f^2 = f - 1 and f^3 = -1 (mod p).
 #pragma once
 
 #include "common/primitives.cuh"
 
+typedef u64 Word;
+typedef Int96 Wide;
 constexpr u64 F = 1ull << 32;
 constexpr u64 P = 0xffffffff00000001;
 
@@ -18,6 +18,7 @@ struct BF {
 DEVICE_FN BF canonical(BF x) { return {x.word >= P ? x.word - P : x.word}; }
 
 DEVICE_FN bool operator==(BF a, BF b) { return canonical(a).word == canonical(b).word; }
+DEVICE_FN bool is_zero(BF x) { return x.word == 0 || x.word == P; }
 
 DEVICE_FN Int96 widen(BF x) { return {low(x.word), high(x.word), 0}; }
 
@@ -96,22 +97,6 @@ DEVICE_FN BF two_products(BF a, BF b, BF c, BF d) {
   return reduce_product(bottom, middle, top, !top_carry);
 }
 
-// Returns x as an element of BF or of an extension.
-template <class Field>
-DEVICE_FN Field lift(BF x) {
-  return x;
-}
-
-template <class Field>
-DEVICE_FN Field power(Field base, u64 exponent) {
-  Field result = lift<Field>({1});
-  ROLLED for (; exponent; exponent >>= 1) {
-    if (exponent & 1) result = result * base;
-    base = base * base;
-  }
-  return result;
-}
-
 // Returns x^(2^count).
 DEVICE_FN BF square_repeatedly(BF x, int count) {
   ROLLED for (int i = 0; i < count; i++) x = x * x;
@@ -131,7 +116,3 @@ DEVICE_FN BF inverse(BF x) {
   const BF all_but_last = square_repeatedly(ones_31, 32) * ones_31;
   return all_but_last * all_but_last * x;
 }
-
-// These loads and stores say how long the line is worth caching.
-DEVICE_FN BF load_past_l1(const BF* address) { return {__ldcg(&address->word)}; }
-DEVICE_FN void store_evict_first(BF* address, BF value) { __stcs(&address->word, value.word); }

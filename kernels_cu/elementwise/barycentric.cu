@@ -42,9 +42,11 @@ constexpr int DOT_THREADS = 256;
 
 // The values are read once, so they leave L1 to the weights.
 DEVICE_FN BF read_once(const BF* at, u64) { return load_past_l1(at); }
-DEVICE_FN EF read_once(const EF* at, u64) { return {load_past_l1(&at->c0), load_past_l1(&at->c1)}; }
+DEVICE_FN EF read_once(const EF* at, u64) {
+  return from_coefficients([&](int i) { return load_past_l1(&at->c0 + i); });
+}
 DEVICE_FN EF read_once(const VEF* at, u64 stride) {
-  return {load_past_l1(&at[0].coefficient), load_past_l1(&at[stride].coefficient)};
+  return from_coefficients([&](int i) { return load_past_l1(&at[i * stride].coefficient); });
 }
 
 // sums[column * parts + part] is the sum of weight * value over one part of a column's rows,

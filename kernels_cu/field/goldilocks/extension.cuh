@@ -1,17 +1,16 @@
 // The quadratic extension F_p[u] / (u^2 - 7). Like a BF, each coefficient may be any word.
 #pragma once
 
-#include "field/product_sum.cuh"
+#include "field/goldilocks/product_sum.cuh"
+
+constexpr int DEGREE = 2;
 
 // The value is c0 + c1 u. It needs 8-byte alignment only.
 struct EF {
   BF c0, c1;
-};
 
-template <>
-DEVICE_FN EF lift<EF>(BF x) {
-  return {x, {0}};
-}
+  DEVICE_FN BF& operator[](int i) { return i ? c1 : c0; }
+};
 
 DEVICE_FN EF canonical(EF x) { return {canonical(x.c0), canonical(x.c1)}; }
 DEVICE_FN bool operator==(EF a, EF b) { return a.c0 == b.c0 && a.c1 == b.c1; }
@@ -48,8 +47,6 @@ DEVICE_FN EF conjugate(EF x) { return {x.c0, -x.c1}; }
 
 // Returns x times its conjugate, c0^2 - 7 c1^2. It is 0 only for 0.
 DEVICE_FN BF norm(EF x) { return two_products(x.c0, x.c0, -x.c1, times_seven(x.c1)); }
-
-DEVICE_FN EF inverse(EF x) { return conjugate(x) * inverse(norm(x)); }
 
 // Sums products with one reduction, as ProductSum does. Those that u^2 multiplies by 7 are kept
 // apart until the end.

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "common/tuning.cuh"
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 #if HAS_FAST_FP64
 typedef double Limb;

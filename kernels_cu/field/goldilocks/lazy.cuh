@@ -4,7 +4,7 @@
 // Bounds are in units of 2^64.
 #pragma once
 
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 // Returns w0 + w1 f + w2 f^2 + (w3 - 1) f^3, in [-1, 1).
 // `rest` is w0 - w3 + w2 (f - 1) + f, which the caller keeps in [0, 2^64). The second line adds

@@ -2,7 +2,7 @@
 // 2 additions, where a reduced product and sum would take 14 additions.
 #pragma once
 
-#include "field/goldilocks.cuh"
+#include "field/goldilocks/base.cuh"
 
 // The sum is the integer bottom + middle f + top f^2 + middle_carries f^3 + top_carries f^4.
 struct ProductSum {
