@@ -5,6 +5,7 @@ from the second call on take a fraction of the time in Python.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -12,8 +13,8 @@ import numpy as np
 from boojum_gpu._device import tuning
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu.commitment._commitment import Commitment
-from boojum_gpu.commitment._merkle import Tree, in_words
-from boojum_gpu.fields import BF, Words
+from boojum_gpu.commitment._merkle import Tree, in_words, min_last_words
+from boojum_gpu.fields import Fr, Words
 from boojum_gpu.hashes import Hasher
 from boojum_gpu.poly import Coefficients, Evaluations, LdeInGroups
 from cudart_py import (
@@ -29,8 +30,9 @@ from cudart_py.library import cached_on_device, new_event, wait_event
 
 
 def is_large_array(columns: Any) -> TypeGuard[Words]:
-    """Tell whether it is an array with more than one group."""
-    return isinstance(columns, np.ndarray) and columns.nbytes > tuning.current().upload_group_bytes
+    """Tell whether it is an array of more than one group, that lies column by column."""
+    is_by_columns = isinstance(columns, np.ndarray) and columns.flags.c_contiguous
+    return is_by_columns and columns.nbytes > tuning.current().upload_group_bytes
 
 
 def commit_from_host(
@@ -45,21 +47,18 @@ def commit_from_host(
     """Queue the whole commitment. The sizes have been checked."""
     start("upload")
     (count, rows), tuned = columns.shape, tuning.current()
-    memory, uploader = (
-        alloc_scratch(BF, columns.size, stream),
-        CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING),
-    )
-    uploader.wait_event(new_event(stream))
-    lde = LdeInGroups(kind(DeviceMatrix(memory, rows)), lde_factor, stream)
-    tree = Tree(hasher, rows * lde_factor, stream)
     # A group must be whole blocks of the sponge. The smaller it is, the less is left at the end.
-    multiple = hasher.block_words if hasher.element is BF else tuned.lde_group_words
-    unit = -(-tuned.upload_group_bytes // (8 * rows * multiple)) * multiple
+    multiple = tuned.lde_group_words if hasher.element is Fr else hasher.block_words
+    unit = -(-tuned.upload_group_bytes // (columns.itemsize * rows * multiple)) * multiple
+    parts = [*_groups(count, unit, min_last_words(hasher))]
+    memory = alloc_scratch(hasher.field, columns.size, stream)
+    uploader = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
+    uploader.wait_event(new_event(stream))
 
     def queue(mark: Callable[[Any], None]) -> list[DeviceSlice]:
         def groups() -> Iterator[Evaluations]:
-            for group in _groups(count, unit):
-                mark(group.stop * rows)
+            for group in parts:
+                mark(None)
                 announce: Callable[[str], None] = (lambda stage: None) if group.start else mark
                 lde.extend(group, announce)
                 announce("leaves")
@@ -68,18 +67,19 @@ def commit_from_host(
         tree.hash_rows(groups(), count, 0, stream)
         return []
 
-    with memory_upload_in_steps(memory, columns, uploader) as steps:
-        arrived = 0
+    def on_mark(stage: str | None) -> None:
+        """Without a stage, the work on the next group follows."""
+        if stage:
+            start(stage)
+        else:
+            wait_event(stream, next(arrivals))
 
-        def on_mark(label: str | int) -> None:
-            """The label is a stage, or the number of words that the next work reads."""
-            nonlocal arrived
-            if isinstance(label, str):
-                start(label)
-            elif arrived < label:
-                arrived = next(step for step in steps if step >= label)
-                wait_event(stream, new_event(uploader))
-
+    with memory_upload_in_steps(
+        memory, columns, [p.stop * rows for p in parts], uploader
+    ) as events:
+        arrivals = chain([next(events)], events)  # the bus is busy during the next lines
+        lde = LdeInGroups(kind(DeviceMatrix(memory, rows)), lde_factor, stream)
+        tree = Tree(hasher, rows * lde_factor, stream)
         key = commit_from_host, kind, count, rows, lde_factor, hasher, tuned
         inputs = memory, in_words(lde.result).slice(), tree.digests
         cached_on_device(key, Recording).run(queue, inputs, stream, on_mark)
@@ -87,7 +87,7 @@ def commit_from_host(
     return Commitment._above(lde.result, lde.result.domain, tree, cap_size, stream)
 
 
-def _groups(count: int, unit: int) -> Iterator[slice]:
+def _groups(count: int, unit: int, min_last: int) -> Iterator[slice]:
     """Cut the columns into groups of a quarter of what is left, from one to three units.
 
     Queueing a group holds the GIL, so they must be few. But the device idles until the first has
@@ -95,6 +95,7 @@ def _groups(count: int, unit: int) -> Iterator[slice]:
     """
     first = 0
     while first < count:
-        end = min(first + unit * min(-(-(count - first) // (4 * unit)), 3), count)
+        end = first + unit * min(-(-(count - first) // (4 * unit)), 3)
+        end = end if end + min_last <= count else count
         yield slice(first, end)
         first = end

@@ -39,6 +39,7 @@ class Route(NamedTuple):
     src: int
     nbytes: int
     stream: StreamState
+    on_queued: Callable[[int], None]  # gets the leading bytes that are queued, in any thread
 
 
 def stage(route: Route, first: int) -> Iterator[int]:
@@ -144,7 +145,7 @@ class _Upload:
 
     def feed(self, lane: _Lane) -> Iterator[int]:
         """Send pieces through the lane while there are any, and yield the progress after each."""
-        dst, src, nbytes, stream = self._route
+        dst, src, nbytes, stream, on_queued = self._route
         backend, half, is_slow, was_long = stream.context.backend, 0, False, False
         while True:
             start, size = self._take(is_slow)
@@ -165,9 +166,10 @@ class _Upload:
             half, was_long = 0 if is_long else 1 - half, is_long
             with self._lock:
                 self._unsent.remove(start)
+                on_queued(queued := min(self._unsent, default=self._next))
                 # The other lanes pause meanwhile. Beside them, each of the caller's driver calls
                 # would have to win the GIL back, and take many times as long.
-                if (queued := min(self._unsent, default=self._next)) < nbytes:
+                if queued < nbytes:
                     yield queued
 
     def feed_as_helper(self, lane: _Lane) -> None:

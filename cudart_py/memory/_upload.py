@@ -1,21 +1,23 @@
 """Uploads that leave their source free, each in the quickest way for its kind of memory."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
 
+from cudart_py._core.context import current_context
 from cudart_py._core.recorder import recorded_whole
 from cudart_py._core.streams import StreamState
 from cudart_py._errors import CudaError, CudaErrorCode, keeping_last_error
 from cudart_py._operands import Operand
-from cudart_py.checks import SIZE_MAX, instance
+from cudart_py.checks import SIZE_MAX, instance, integer
+from cudart_py.event import CudaEvent, CudaEventCreateFlags
 from cudart_py.memory._staged import MIN_PIECE, Route, stage
 from cudart_py.memory._transfer import checked_copy, memory_copy_async
 from cudart_py.slice import DeviceSlice
-from cudart_py.stream import StreamLike, _resolve
+from cudart_py.stream import StreamLike, _require_context, _resolve
 from cudart_py.sys import CudaMemoryCopyKind, CudaMemoryType
 
 # A copy of this size loses about 1% to its start.
@@ -29,22 +31,47 @@ def memory_upload(dst: DeviceSlice, src: Any, stream: StreamLike = None) -> None
     Up to 1 MiB it never waits. Above that, the device reads pinned memory directly, and the call
     waits for the stream. Other memory goes through pinned buffers, which several threads fill.
     """
-    with closing(_steps(dst, _checked_source(dst, src), stream, SIZE_MAX)) as steps:
+    with closing(_steps(dst, _checked_source(dst, src), stream, SIZE_MAX, lambda _: None)) as steps:
         deque(steps, 0)
 
 
 @contextmanager
 def memory_upload_in_steps(
-    dst: DeviceSlice, src: Any, stream: StreamLike = None
-) -> Iterator[Iterator[int]]:
-    """Do as ``memory_upload`` during a ``with`` block, which gets an iterator of its progress.
+    dst: DeviceSlice, src: Any, counts: Sequence[int], stream: StreamLike = None
+) -> Iterator[Iterator[CudaEvent]]:
+    """Do as ``memory_upload`` during a ``with`` block, which gets an iterator of events.
 
-    Work that is queued on ``stream`` after a count finds that many leading elements in place. The
-    last count is ``len(dst)``. The block's end completes the upload, and an error there stops it.
-    Staging pauses while the block runs, so only queue work there.
+    There is one for each of the rising ``counts``, which passes when so many leading elements are
+    in place. The block's end completes the upload, and an error there stops it. Staging pauses
+    while the block runs, so only queue work there.
     """
-    with closing(_steps(dst, _checked_source(dst, src), stream, _PINNED_STEP)) as steps:
-        yield (nbytes // dst.dtype.itemsize for nbytes in steps)
+    source, state = _checked_source(dst, src), _resolve(stream)
+    _require_context(state, current_context(), "the current one")
+    pending: deque[tuple[int, CudaEvent]] = deque()
+    recorded: deque[CudaEvent] = deque()
+    count = 0
+    for given in counts:
+        count = integer("each of counts", given, count, len(dst))
+        event = CudaEvent.create_with_flags(CudaEventCreateFlags.DISABLE_TIMING)
+        pending.append((count * dst.dtype.itemsize, event))
+
+    # Copies are queued milliseconds ahead of the bus, so an event that waited for the block's
+    # thread would also follow many later ones.
+    def record(nbytes: int) -> None:
+        while pending and pending[0][0] <= nbytes:
+            event = pending.popleft()[1]
+            with state.context as backend:
+                backend.event_record(event.handle, state.handle, 0)
+            event._state.capture = state.capture
+            recorded.append(event)
+
+    def events() -> Iterator[CudaEvent]:
+        for _ in steps:
+            while recorded:
+                yield recorded.popleft()
+
+    with closing(steps := _steps(dst, source, stream, _PINNED_STEP, record)):
+        yield events()
         deque(steps, 0)
 
 
@@ -56,18 +83,22 @@ def _checked_source(dst: DeviceSlice, src: Any) -> Operand:
 
 
 def _steps(
-    dst: DeviceSlice, source: Operand, stream: StreamLike, pinned_step: int
+    dst: DeviceSlice,
+    source: Operand,
+    stream: StreamLike,
+    pinned_step: int,
+    on_queued: Callable[[int], None],
 ) -> Generator[int, None, None]:
     """Upload, and yield how many leading bytes are queued."""
     state, nbytes = _resolve(stream), source.nbytes
-    if state.context.is_dry:
-        memory_copy_async(dst, source.value, stream)
-        yield nbytes
-    elif nbytes <= MIN_PIECE or _is_capturing(state):  # a graph reads its source at each replay
-        memory_copy_async(dst, np.asarray(source.value).flatten(), stream)
+    # A graph reads its source at each replay, so it gets a copy.
+    if state.context.is_dry or nbytes <= MIN_PIECE or _is_capturing(state):
+        array = source.value if state.context.is_dry else np.asarray(source.value).flatten()
+        memory_copy_async(dst, array, stream)
+        on_queued(nbytes)
         yield nbytes
     else:
-        route = Route(dst.as_ptr(), source.address, nbytes, state)
+        route = Route(dst.as_ptr(), source.address, nbytes, state, on_queued)
         # They keep both sides in place, should they be freed between two steps.
         leases = [memory.lease for memory in (dst._memory, source.memory) if memory]
         try:
@@ -87,7 +118,7 @@ def _is_capturing(stream: StreamState) -> bool:
 
 def _send_pinned(route: Route, piece: int) -> Generator[int, None, int]:
     """Copy what the device can read directly, wait for that, and return its bytes."""
-    (dst, src, nbytes, stream), kind = route, CudaMemoryCopyKind.HostToDevice
+    (dst, src, nbytes, stream, on_queued), kind = route, CudaMemoryCopyKind.HostToDevice
     backend, ends = stream.context.backend, (src, src + nbytes - 1)
     if any(backend.pointer_attributes(end).type_ != CudaMemoryType.Host for end in ends):
         return 0
@@ -101,6 +132,7 @@ def _send_pinned(route: Route, piece: int) -> Generator[int, None, int]:
                     if error.code != CudaErrorCode.ErrorInvalidValue:
                         raise
                     return start  # the piece does not lie within one registration
+            on_queued(start + size)
             yield start + size
     finally:
         stream.synchronize()

@@ -7,6 +7,7 @@ import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -147,20 +148,25 @@ def test_work_that_follows_the_progress_finds_its_elements(count, is_pinned, str
     array = np.asarray(HostAllocation.alloc(u32, count)) if is_pinned else np.empty(count, "u4")
     array[:] = np.arange(count)
     target, copied = DeviceAllocation.alloc(u32, count), DeviceAllocation.alloc(u32, count)
-    counts = [0]
-    with memory_upload_in_steps(target, array, stream) as steps:
-        for done in steps:
-            memory_copy_async(copied[counts[-1] : done], target[counts[-1] : done], stream)
-            counts.append(done)
-    assert counts == sorted(counts)
-    assert counts.count(count) == 1
+    counts, other = [0, 2, count // 2, count // 2, count], CudaStream.create()
+    with memory_upload_in_steps(target, array, counts[1:], stream) as arrivals:
+        for (start, end), arrival in zip(pairwise(counts), arrivals, strict=True):
+            other.wait_event(arrival)
+            memory_copy_async(copied[start:end], target[start:end], other)
     assert np.array_equal(copied.to_numpy(), array)
+
+
+@pytest.mark.parametrize("counts", [[3, 2], [6], [-1]])
+def test_the_counts_must_rise_within_the_slice(counts):
+    target = DeviceAllocation.alloc(u32, 5)
+    with pytest.raises(ValueError, match="counts"):
+        memory_upload_in_steps(target, np.zeros(5, "u4"), counts).__enter__()
 
 
 def test_the_end_of_the_block_completes_the_upload(stream):
     array, target = np.arange(MANY_PIECES, dtype="u4"), DeviceAllocation.alloc(u32, MANY_PIECES)
-    with memory_upload_in_steps(target, array, stream) as steps:
-        next(steps)
+    with memory_upload_in_steps(target, array, [1], stream) as arrivals:
+        next(arrivals)
     array[:] = 0
     assert np.array_equal(target.to_numpy(), np.arange(MANY_PIECES))
 
