@@ -1,31 +1,29 @@
-"""Batched number-theoretic transforms of 2^0 to 2^30 points.
+"""Batched number-theoretic transforms of 2^0 points up to the field's ``2**MAX_LOG_SIZE``.
 
 With N = 2^log_n, ω the root of order N, and the coset shift ``s = 1`` if ``log_extension_degree``
-is 0 and otherwise ``s = 7 * ω_(N << log_extension_degree) ** coset_index``::
+is 0 and otherwise ``s = GENERATOR * ω_(N << log_extension_degree) ** coset_index``::
 
     forward:  Y[k] = Σ a[j] (s ω^k)^j        inverse:  a[j] = s^-j / N  Σ Y[k] ω^(-j k)
 
 Exactly one side is in bit-reversed order: the input if ``bitrev_inputs``, and otherwise the
 output. So a call is undone by flipping both ``inverse`` and ``bitrev_inputs``.
 
-``BF`` and ``VEF`` are transformed where they lie. ``ExtensionField`` is converted on the way, and
-as the output it takes a scratch of its own size from a pool.
+Base values and a vectorized extension are transformed where they lie. An interleaved extension is
+converted on the way, and as the output it takes a scratch of its own size from a pool.
 """
 
 from functools import lru_cache
 
+from boojum_gpu._device.layouts import FIELD_TYPES, field_for, is_vectorized, layouts_of, log_size
 from boojum_gpu._device.operands import (
-    FIELD_TYPES,
-    Accepted,
     Matrix,
     Vector,
-    layouts_of,
     plain_slice,
     require_same_or_disjoint,
     require_same_or_interleaved,
 )
 from boojum_gpu._primitives.ntt import transform
-from boojum_gpu.fields import BF, GENERATOR, OMEGA_LOG_ORDER, VEF, P, root_of_unity
+from boojum_gpu.fields import Field, Goldilocks, checked_field
 from cudart_py import DeviceSlice, StreamLike
 from cudart_py.checks import U32_MAX, boolean, integer
 from cudart_py.library import settle_columns
@@ -50,15 +48,15 @@ def batch_ntt_out_of_place(
 ) -> None:
     """Queue ``num_ntts`` transforms. Number t lies at ``t * stride + offset`` on each side.
 
-    Both matrices are slices of at least ``num_ntts * stride`` elements: of ``BF``, or of the
-    extension in either layout. They must not overlap, unless both sides are exactly the same.
+    Both matrices are slices of at least ``num_ntts * stride`` elements: of a base field, or of
+    its extension in either layout. They must not overlap, unless both sides are exactly the same.
     """
-    batch = _Batch(log_n, num_ntts, bitrev_inputs, inverse, log_extension_degree, coset_index)
-    src = batch.side(
-        "input", inputs_matrix, inputs_offset, stride_between_input_arrays, FIELD_TYPES
-    )
-    field = layouts_of(src.slice.dtype)
-    dst = batch.side("output", outputs_matrix, outputs_offset, stride_between_output_arrays, field)
+    inputs = plain_slice("inputs_matrix", inputs_matrix, FIELD_TYPES)
+    outputs = plain_slice("outputs_matrix", outputs_matrix, layouts_of(inputs.dtype))
+    mode = bitrev_inputs, inverse, log_extension_degree, coset_index
+    batch = _Batch(field_for(inputs.dtype), log_n, num_ntts, *mode)
+    src = batch.side("input", inputs, inputs_offset, stride_between_input_arrays)
+    dst = batch.side("output", outputs, outputs_offset, stride_between_output_arrays)
     require_same_or_disjoint("outputs_matrix", dst, "inputs_matrix", src)
     batch.launch(src, dst, stream)
 
@@ -76,10 +74,10 @@ def batch_ntt_in_place(
     stream: StreamLike = None,
 ) -> None:
     """Do as ``batch_ntt_out_of_place``, with the results in place of the inputs."""
-    batch = _Batch(log_n, num_ntts, bitrev_inputs, inverse, log_extension_degree, coset_index)
-    data = batch.side(
-        "input", inputs_matrix, inputs_offset, stride_between_input_arrays, FIELD_TYPES
-    )
+    inputs = plain_slice("inputs_matrix", inputs_matrix, FIELD_TYPES)
+    mode = bitrev_inputs, inverse, log_extension_degree, coset_index
+    batch = _Batch(field_for(inputs.dtype), log_n, num_ntts, *mode)
+    data = batch.side("input", inputs, inputs_offset, stride_between_input_arrays)
     batch.launch(data, data, stream)
 
 
@@ -95,17 +93,20 @@ def batch_ntt_internal(
     log_extension_degree: int,
     coset_index: int,
     stream: StreamLike = None,
+    *,
+    field: Field = Goldilocks,
 ) -> None:
-    """Do as ``batch_ntt_out_of_place``, on addresses of ``BF`` with the offsets applied.
+    """Do as ``batch_ntt_out_of_place``, on addresses of ``field``, with the offsets applied.
 
     The caller vouches for the lengths. Overlap is judged word by word, so the two sides can be
     different rows of one matrix. With equal addresses it works in place.
     """
-    batch = _Batch(log_n, num_ntts, bitrev_inputs, inverse, log_extension_degree, coset_index)
+    mode = bitrev_inputs, inverse, log_extension_degree, coset_index
+    batch = _Batch(checked_field(field), log_n, num_ntts, *mode)
 
     def side(which: str, address: int, stride: int) -> Matrix:
         length = batch.count * integer(f"stride_between_{which}_arrays", stride)
-        return batch.side(which, DeviceSlice.from_raw_parts(BF, address, length), 0, stride, BF)
+        return batch.side(which, DeviceSlice.from_raw_parts(field, address, length), 0, stride)
 
     src = side("input", inputs_ptr_in, stride_between_input_arrays_in)
     dst = side("output", outputs_ptr, stride_between_output_arrays)
@@ -118,6 +119,7 @@ class _Batch:
 
     def __init__(
         self,
+        field: Field,
         log_n: int,
         num_ntts: int,
         bitrev_inputs: bool,
@@ -125,18 +127,21 @@ class _Batch:
         log_extension_degree: int,
         coset_index: int,
     ) -> None:
-        bits = integer("log_n", log_n, 0, OMEGA_LOG_ORDER)
-        extension = integer("log_extension_degree", log_extension_degree, 0, OMEGA_LOG_ORDER - bits)
+        bits = log_size(field, "log_n", log_n)
+        room = Goldilocks.MAX_LOG_SIZE - bits
+        extension = integer("log_extension_degree", log_extension_degree, 0, room)
+        if extension:
+            log_size(field, "log_n + log_extension_degree", bits + extension)
         self.rows, self.count = 1 << bits, integer("num_ntts", num_ntts, 0, U32_MAX)
         self._is_reversed = boolean("bitrev_inputs", bitrev_inputs)
         self._inverse = boolean("inverse", inverse)
         index = integer("coset_index", coset_index, 0, (1 << extension) - 1)
-        self._shift = _coset_shift(bits + extension, index) if extension else 1
+        self._shift = _coset_shift(field, bits + extension, index) if extension else 1
 
-    def side(self, which: str, matrix: Vector, offset: int, stride: int, dtype: Accepted) -> Matrix:
+    def side(self, which: str, whole: DeviceSlice, offset: int, stride: int) -> Matrix:
         """Check the three arguments of the side ``which``, which is "input" or "output"."""
         name, stride_name = f"{which}s_matrix", f"stride_between_{which}_arrays"
-        whole, rows, count = plain_slice(name, matrix, dtype), self.rows, self.count
+        rows, count = self.rows, self.count
         offset, stride = integer(f"{which}s_offset", offset), integer(stride_name, stride)
         if offset + rows > stride:
             raise ValueError(
@@ -148,7 +153,7 @@ class _Batch:
                 f"{name} has {len(whole)} elements; for {count} transforms with the stride"
                 f" {stride} it must have {count * stride}"
             )
-        if whole.dtype is VEF:
+        if is_vectorized(whole.dtype):
             settle_columns(name, whole[: count * stride], stride)
         return Matrix(whole, stride, offset, rows, count)
 
@@ -158,5 +163,5 @@ class _Batch:
 
 
 @lru_cache(maxsize=1024)
-def _coset_shift(log_domain: int, index: int) -> int:
-    return GENERATOR * pow(root_of_unity(log_domain), index, P) % P
+def _coset_shift(field: Field, log_domain: int, index: int) -> int:
+    return field.GENERATOR * pow(field.root_of_unity(log_domain), index, field.ORDER) % field.ORDER

@@ -1,22 +1,25 @@
 """Launches number-theoretic transforms, with the tables that they need."""
 
+from functools import partial
 from typing import NamedTuple
 
-from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
 from boojum_gpu._device.kernels import Kernel, TemplateArguments, blocks_for
+from boojum_gpu._device.layouts import is_interleaved
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.sources import constant
-from boojum_gpu._primitives.elementwise import copy
+from boojum_gpu._primitives.elementwise import MULTIPLY, Constant, copy
 from boojum_gpu._primitives.ntt_plan import (
+    CELL_BYTES,
     SHORT_SEGMENT_BITS,
     TILE_BITS,
     Plan,
     Stage,
     instantiations,
+    lanes,
     plan_for,
 )
-from boojum_gpu.fields import BF, TWO_ADICITY, VEF, ExtensionField, P, root_of_unity
+from boojum_gpu.fields import FIELDS
 from cudart_py import (
     CudaStream,
     CudaStreamCreateFlags,
@@ -27,6 +30,7 @@ from cudart_py import (
     alloc_scratch,
     get_device_properties,
     u8,
+    u64,
 )
 from cudart_py.library import cached_on_device, current_device
 
@@ -35,15 +39,21 @@ _THREADS, _TILE = constant(_TABLES, "THREADS"), constant(_TABLES, "TILE")
 _MAX_TILES = constant(_TABLES, "MAX_TILES")
 _SHARED_TWIDDLES = constant(_TABLES, "SHARED_TWIDDLES")
 _TWIDDLES_PER_TILE = constant(_TABLES, "TWIDDLES_PER_TILE")
-_SHIFT_POWERS = constant(_TABLES, "SHIFT_POWERS")
+_TWIDDLES_PER_LANE = constant(_TABLES, "TWIDDLES_PER_LANE")
+_SHIFT_POWERS_PER_CELL = constant(_TABLES, "SHIFT_POWERS_PER_CELL")
 _PROGRESS_HEADER = constant(_TABLES, "PROGRESS_HEADER")
 
 _TRANSFORMS = {
-    name: Kernel("ntt/transform.cu", f"transform_{name}", instantiations=instantiations(name))
+    name: Kernel(
+        "ntt/transform.cu",
+        f"transform_{name}",
+        instantiations=partial(instantiations, name),
+        fields=FIELDS,
+    )
     for name in ("tiles", "segments", "top", "columns")
 }
-_FILL_TWIDDLES = Kernel("ntt/tables.cu", "fill_twiddles")
-_PREPARE_LAUNCH = Kernel("ntt/tables.cu", "prepare_launch")
+_FILL_TWIDDLES = Kernel("ntt/tables.cu", "fill_twiddles", fields=FIELDS)
+_PREPARE_LAUNCH = Kernel("ntt/tables.cu", "prepare_launch", fields=FIELDS)
 
 _Side = tuple[DeviceSlice | StridedSlice, int]
 
@@ -63,23 +73,26 @@ def transform(
         inverse:  a[j] = shift^-j / N  Σ Y[k] ω^(-j k)
 
     One side is in bit-reversed order: the input if ``reversed_input``, and otherwise the output.
-    ``src`` may be ``dst``, or other rows of the same slice. Both hold ``BF``, or extension values.
-    The kernels work on columns of words, so ``ExtensionField`` is converted: each such side costs a
-    trip through memory, and such a ``dst`` a scratch of its size.
+    ``src`` may be ``dst``, or other rows of the same slice. Both hold base values of one field, or
+    values of its extension. The kernels work on columns of words, so an interleaved extension is
+    converted: each such side costs a trip through memory, and such a ``dst`` a scratch of its size.
     """
     if not dst.cols:
         return
-    plan = plan_for(log2(src.rows), reversed_input, inverse, shift % P)
-    dtype = src.slice.dtype
+    field = src.field
+    if src.rows == 1:  # which may be less than a cell, and only has to become canonical
+        MULTIPLY.launch([src, Constant(field, (1, 0))], dst, stream)
+        return
+    plan = plan_for(field, src.rows, reversed_input, inverse, shift % field.ORDER)
     # All memory comes first, so that running out of it leaves the data untouched.
     twiddles = _twiddles(plan)
-    columns = dst.cols if dtype is BF else 2 * dst.cols
+    columns = dst.cols * dst.degree
     tables = [_prepare(plan, stage, columns, stream) for stage in plan.stages]
     work = dst
-    if dtype is not BF and dst.slice.dtype is ExtensionField:
-        scratch = alloc_scratch(VEF, dst.rows * dst.cols, stream)
+    if is_interleaved(dst.slice.dtype):
+        scratch = alloc_scratch(field.VectorizedExtension, dst.rows * dst.cols, stream)
         work = Matrix(scratch, dst.rows, 0, dst.rows, dst.cols)
-    if dtype is ExtensionField:
+    if is_interleaved(src.slice.dtype):
         copy(src, work, stream)
         src = work
 
@@ -97,26 +110,27 @@ def transform(
 def _side(matrix: Matrix) -> _Side:
     """Return a kernel's pointer and stride. A whole slice of words is the quickest pointer."""
     whole = matrix.slice
-    is_whole = whole.dtype is BF and len(whole) == matrix.rows * matrix.cols
+    is_whole = matrix.degree == 1 and len(whole) == matrix.rows * matrix.cols
     return whole if is_whole else matrix.pointer(), matrix.stride
 
 
 def _twiddles(plan: Plan) -> DeviceAllocation:
-    """Return the cached table. Each flow takes 1 MiB, and 38 KiB for each size below a tile."""
-    bits = min(plan.log_n, TILE_BITS)
+    """Return the cached table. A flow takes 1 or 1.5 MiB, and 40 KiB for each size below a tile."""
+    field, bits = plan.field, min(plan.log_n, TILE_BITS)
 
     def build() -> DeviceAllocation:
         tiles = _MAX_TILES if bits == TILE_BITS else 1
-        table = DeviceAllocation.alloc(BF, _SHARED_TWIDDLES + tiles * _TWIDDLES_PER_TILE)
-        root = pow(root_of_unity(TWO_ADICITY), -1 if plan.inverse else 1, P)
+        per_tile = _TWIDDLES_PER_TILE + lanes(field) * _TWIDDLES_PER_LANE
+        table = DeviceAllocation.alloc(u64, _SHARED_TWIDDLES + tiles * per_tile)
+        root = pow(field.root_of_unity(field.TWO_ADICITY), -1 if plan.inverse else 1, field.ORDER)
         # A stream of its own is outside any capture, and the table is complete for every user.
         with CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING) as stream:
             args = table, root, (1 << bits) - 1, plan.reversed_input
-            _FILL_TWIDDLES().launch_1d(tiles, _THREADS, stream, *args)
+            _FILL_TWIDDLES(field=field).launch_1d(tiles, _THREADS, stream, *args)
             stream.synchronize()
         return table
 
-    return cached_on_device((_twiddles, bits, plan.inverse, plan.reversed_input), build)
+    return cached_on_device((_twiddles, field, bits, plan.inverse, plan.reversed_input), build)
 
 
 class _StageTables(NamedTuple):
@@ -135,18 +149,19 @@ def _prepare(plan: Plan, stage: Stage, columns: int, stream: StreamLike) -> _Sta
     if not (is_joined or stage.is_shifted or stage.is_weighted):
         return _StageTables()
     segments = 1 << (plan.log_n - stage.log_segment)
-    shifts = segments * _SHIFT_POWERS if stage.is_shifted else 0
+    shifts = segments * (_SHIFT_POWERS_PER_CELL + lanes(plan.field)) if stage.is_shifted else 0
     weights = _TILE + blocks_for(1 << plan.log_n, _TILE) if stage.is_weighted else 0
     # A column has a counter for each segment, and one for a top pass that joins them.
     counters = _PROGRESS_HEADER + columns * (segments + 1) if is_joined else 0
-    weights_start, progress_start = 8 * shifts, 8 * (shifts + weights)
+    # The weights come first, since they are read 16 bytes at a time.
+    shifts_start, progress_start = CELL_BYTES * weights, CELL_BYTES * (weights + shifts)
     memory = alloc_scratch(u8, progress_start + 4 * counters, stream)
     tables = _StageTables(
-        memory[:weights_start] or None,
-        memory[weights_start:progress_start] or None,
+        memory[shifts_start:progress_start] or None,
+        memory[:shifts_start] or None,
         memory[progress_start:] or None,
     )
-    _PREPARE_LAUNCH().launch_1d(
+    _PREPARE_LAUNCH(field=plan.field).launch_1d(
         blocks_for(max(shifts, weights, counters), _THREADS),
         _THREADS,
         stream,
@@ -172,7 +187,7 @@ def _launch_stages(plan: Plan, tables: list[_StageTables], batch: _Batch) -> Non
     source, target, columns, twiddles, stream = batch
     tiles = blocks_for(columns << plan.log_n, _TILE)
     for stage, (shifts, weights, progress) in zip(plan.stages, tables, strict=True):
-        launch = _TRANSFORMS[stage.kernel](*stage.template_arguments).launch_1d
+        launch = _TRANSFORMS[stage.kernel](*stage.template_arguments, field=plan.field).launch_1d
         args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale)
         if stage.kernel == "tiles":
             launch(tiles, _THREADS, stream, *args)
@@ -199,7 +214,7 @@ def _launch_joined(
     top_lag = min(tiles, _lag(tiles_per_column))
     args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale)
     joints = top.shifts, progress, lag, top_lag, tuning.current().ntt_kept_tiles
-    launch = _TRANSFORMS["columns"](*arguments).launch_1d
+    launch = _TRANSFORMS["columns"](*arguments, field=plan.field).launch_1d
     launch(tiles + lag + top_lag, _THREADS, stream, *args, *joints)
 
 

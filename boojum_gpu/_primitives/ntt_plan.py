@@ -1,22 +1,27 @@
-"""Cuts a transform into launches. ``kernels_cu/ntt/tables.cuh`` explains the terms."""
+"""Cuts a transform into launches. ``kernels_cu/ntt/tables.cuh`` explains the terms.
+
+As in the kernels, sizes count cells of 8 bytes, whose lanes are one or two elements.
+"""
 
 import itertools
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from boojum_gpu._bits import log2
 from boojum_gpu._device.sources import constant
-from boojum_gpu.fields import OMEGA_LOG_ORDER, P, root_of_unity
+from boojum_gpu.fields import Field
 
 TILE_BITS = constant("ntt/tables.cuh", "TILE_BITS")
 SHORT_SEGMENT_BITS = constant("ntt/tables.cuh", "SHORT_SEGMENT_BITS")
+CELL_BYTES = 8
 _MAX_ROW_BITS = 8
-# The last round of a launch divides by this, which is how its results become canonical.
+# Over Goldilocks the last round of a launch divides by this, which makes its results canonical.
 _F = 2**32
 
 
 class Stage(NamedTuple):
-    """A stage is one kernel, which works on segments of 2^log_segment elements."""
+    """A stage is one kernel, which works on segments of 2^log_segment cells."""
 
     kernel: str  # "tiles", "segments" or "top"
     template_arguments: tuple[int | bool, ...]
@@ -29,16 +34,22 @@ class Stage(NamedTuple):
 class Plan(NamedTuple):
     """A plan has the stages of a transform, and the field elements that their tables need."""
 
+    field: Field
     log_n: int
     inverse: bool
     reversed_input: bool
     stages: tuple[Stage, ...]  # in the order of their launches
-    root: int  # of order 2^log_n; its inverse for an inverse transform
+    root: int  # whose order is the number of elements; its inverse for an inverse transform
     shift: int  # the coset's, or its inverse, where that falls on the natural side; otherwise 1
     weight: int  # the same for the bit-reversed side
     scale: int
     # The template arguments of the kernel "columns", if it can run all the stages in one launch.
     joined_arguments: tuple[int | bool, ...] | None
+
+
+def lanes(field: Field) -> int:
+    """Count the elements in a cell."""
+    return CELL_BYTES // field.itemsize
 
 
 def _segment_sizes(log_n: int) -> list[int]:
@@ -79,23 +90,26 @@ def _joined_arguments(stages: tuple[Stage, ...]) -> tuple[int | bool, ...] | Non
     return *stages[0].template_arguments, stages[1].is_weighted
 
 
-def instantiations(kernel: str) -> list[tuple[int | bool, ...]]:
+def instantiations(kernel: str, field: Field) -> list[tuple[int | bool, ...]]:
     """List all the template arguments of ``kernel`` that some transform needs."""
     modes = [*itertools.product((False, True), repeat=3)]
-    plans = [(*_stages(log_n, *mode),) for log_n in range(OMEGA_LOG_ORDER + 1) for mode in modes]
+    sizes = range(field.MAX_LOG_SIZE - log2(lanes(field)) + 1)
+    plans = [(*_stages(log_n, *mode),) for log_n in sizes for mode in modes]
     if kernel == "columns":
         return sorted(filter(None, map(_joined_arguments, plans)))
     return sorted({s.template_arguments for stages in plans for s in stages if s.kernel == kernel})
 
 
 @lru_cache(maxsize=1024)
-def plan_for(log_n: int, reversed_input: bool, inverse: bool, coset: int) -> Plan:
-    """Plan a transform on the coset whose first point is ``coset``, which is below p and not 0."""
+def plan_for(field: Field, rows: int, reversed_input: bool, inverse: bool, coset: int) -> Plan:
+    """Plan a transform of 2 or more rows, on the coset whose first point is 0 < ``coset`` < p."""
+    log_n, p = log2(rows // lanes(field)), field.ORDER
     stages = tuple(_stages(log_n, inverse, reversed_input, coset != 1))
-    root, scale = root_of_unity(log_n), pow(_F, len(stages) if reversed_input else 1, P)
+    root = field.root_of_unity(log2(rows))
+    scale = pow(_F, len(stages) if reversed_input else 1, p) if lanes(field) == 1 else 1
     if inverse:
-        root, coset, scale = pow(root, -1, P), pow(coset, -1, P), scale * pow(2, -log_n, P) % P
+        root, coset, scale = pow(root, -1, p), pow(coset, -1, p), scale * pow(rows, -1, p) % p
     shift, weight = (coset, 1) if inverse == reversed_input else (1, coset)
     order = stages[::-1] if reversed_input else stages
     joined = _joined_arguments(stages)
-    return Plan(log_n, inverse, reversed_input, order, root, shift, weight, scale, joined)
+    return Plan(field, log_n, inverse, reversed_input, order, root, shift, weight, scale, joined)

@@ -17,8 +17,8 @@ struct Place {
   }
   DEVICE_FN u32 tile_in_column() const { return (segment << (log_segment - TILE_BITS)) + tile; }
   // The same tile types serve both sides, so the result is writable. Nothing writes through src.
-  DEVICE_FN BF* segment_in(const BF* matrix, u64 stride) const {
-    return const_cast<BF*>(matrix) + column * stride + (segment << log_segment);
+  DEVICE_FN Cell* segment_in(const BF* matrix, u64 stride) const {
+    return (Cell*)(matrix + column * stride) + (segment << log_segment);
   }
 };
 
@@ -43,12 +43,12 @@ struct Passes {
     const TileFactors factors = {twiddles, place.tile, shifts + place.segment, nullptr, {1}};
     const u32 row_stride = ROW_STRIDE ? ROW_STRIDE : 1u << (log_segment - BITS);
     constexpr bool FOLLOWS_TILES = ROW_STRIDE == TILE;
-    BF* to = place.segment_in(dst, dst_stride);
+    Cell* to = place.segment_in(dst, dst_stride);
     if constexpr (Flow::REVERSED_INPUT) {
       strided_from_reversed<Flow, BITS, SHIFTED, FOLLOWS_TILES, IS_LAST>(to, row_stride, factors,
                                                                          caching, shared);
     } else {
-      const BF* from = place.segment_in(src, src_stride);
+      const Cell* from = place.segment_in(src, src_stride);
       strided_from_natural<Flow, BITS, SHIFTED>(from, to, row_stride, factors, caching, shared);
     }
   }
@@ -58,7 +58,7 @@ struct Passes {
                             SharedTile& shared) const {
     if (number >= tiles) return;
     const Place place(number, log_n, log_segment);
-    const BF tile_scale = WEIGHTED ? weights->tiles[place.tile_in_column()] : scale;
+    const Factor tile_scale = WEIGHTED ? weights->tiles[place.tile_in_column()] : to_factor(scale);
     const TileFactors factors = {twiddles, place.tile, shifts + place.segment, weights, tile_scale};
     const WholeTile to = {place.segment_in(dst, dst_stride) + place.tile * TILE, caching};
     if constexpr (Flow::REVERSED_INPUT) {

@@ -1,7 +1,7 @@
-// Batched number-theoretic transforms over Goldilocks, in radix-16 Cooley-Tukey rounds. Inputs are
+// Batched number-theoretic transforms, in radix-16 Cooley-Tukey rounds. Inputs are
 // any words, and outputs are canonical.
 //
-// A block of 256 threads works on 4096 elements at a time, 16 to a thread. By size:
+// A block of 256 threads works on 4096 cells at a time, 16 to a thread. By the cells of a column:
 //
 //   up to 2^12   transform_tiles: the contiguous pass alone
 //   up to 2^20   transform_segments: a strided pass and the contiguous pass, joined through L2
@@ -9,7 +9,8 @@
 //                2^24, transform_columns runs all three passes of a large batch in one launch
 //
 // With bit-reversed input the passes and launches come in the opposite order. tables.cuh says what
-// SHIFTED and WEIGHTED mean. All kernels begin with the same parameters. src may be dst.
+// SHIFTED and WEIGHTED mean. All kernels begin with the same parameters. src may be dst. Their
+// strides count elements, and all else counts cells, which cells.cuh explains.
 #include "ntt/passes.cuh"
 
 using namespace ntt;
@@ -31,13 +32,14 @@ __global__ void __launch_bounds__(THREADS, IS_SMALL ? SMALL_RESIDENT_BLOCKS : NT
     if constexpr (IS_SMALL) {
       const u64 first = (u64)blockIdx.x << (TILE_BITS - log_n);
       const u32 size = min((columns - first) << log_n, (u64)TILE);
-      return SmallColumns{(int)log_n, matrix + first * stride, stride - (1u << log_n), size};
+      return SmallColumns{(int)log_n, matrix + first * stride, stride - ((u32)LANES << log_n),
+                          size};
     } else {
-      return WholeTile{matrix + blockIdx.x * stride, {true, false}};
+      return WholeTile{(Cell*)(matrix + blockIdx.x * stride), {true, false}};
     }
   };
   const auto from = tile_in(const_cast<BF*>(src), src_stride), to = tile_in(dst, dst_stride);
-  const TileFactors factors = {twiddles, 0, shifts, weights, scale};
+  const TileFactors factors = {twiddles, 0, shifts, weights, to_factor(scale)};
   if constexpr (REVERSED_INPUT)
     contiguous_from_reversed<Flow, SHIFTED, WEIGHTED, true>(from, to, factors, shared);
   else

@@ -5,13 +5,14 @@ The transform of the powers of c has a closed form: Y (1 - c x) = 1 - (c s)^N at
 
 from functools import cache
 
-from boojum_gpu import BF
-from cudart_py import DeviceAllocation, ptr, u8, u32, u64
-from tests.reference import P, coset_shift, root
-from tests.support import module_with_headers
+from boojum_gpu._device.kernels import field_defines
+from cudart_py import DeviceAllocation, Module, ptr, u8, u32, u64
+from kernels_cu import ROOT
+from tests import reference
+from tests.reference import coset_shift, root
 
 SOURCE = """
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 
 // Each thread visits 64 consecutive indexes.
 template <class Visit>
@@ -42,10 +43,10 @@ __global__ void check(const BF* column, u32 log_n, bool reversed, BF scale, BF f
 
 
 @cache
-def _kernels():
-    module = module_with_headers(SOURCE)
-    fill = module.kernel("fill", ptr(BF), u32, u8, BF)
-    return fill, module.kernel("check", ptr(BF, const=True), u32, u8, BF, BF, BF, BF, ptr(u64))
+def _kernels(field):
+    module = Module.from_source(SOURCE, include_dirs=[ROOT], defines=field_defines(field))
+    fill = module.kernel("fill", ptr(field), u32, u8, field)
+    return fill, module.kernel("check", ptr(field, const=True), u32, u8, *[field] * 4, ptr(u64))
 
 
 def _blocks(log_n):
@@ -54,18 +55,19 @@ def _blocks(log_n):
 
 def fill(column, c, bitrev_inputs):
     log_n = len(column).bit_length() - 1
-    _kernels()[0].launch_1d(_blocks(log_n), 64, None, column, log_n, bitrev_inputs, c)
+    _kernels(column.dtype)[0].launch_1d(_blocks(log_n), 64, None, column, log_n, bitrev_inputs, c)
 
 
 def count_wrong(column, c, bitrev_inputs, inverse, log_extension, coset_index):
     n, log_n = len(column), len(column).bit_length() - 1
-    shift = coset_shift(log_n, log_extension, coset_index)
+    f = reference.of(column.dtype)
+    p, omega, shift = f.p, root(log_n, f), coset_shift(log_n, log_extension, coset_index, f)
     if inverse:
-        terms = shift, c, pow(root(log_n), -1, P), (1 - pow(c, n, P)) * pow(n, -1, P) % P
+        terms = shift, c, pow(omega, -1, p), (1 - pow(c, n, p)) * pow(n, -1, p) % p
     else:
-        terms = 1, c * shift % P, root(log_n), (1 - pow(c * shift, n, P)) % P
+        terms = 1, c * shift % p, omega, (1 - pow(c * shift, n, p)) % p
     wrong = DeviceAllocation.from_host(u64, [0])
-    _kernels()[1].launch_1d(
+    _kernels(column.dtype)[1].launch_1d(
         _blocks(log_n), 64, None, column, log_n, not bitrev_inputs, *terms, wrong
     )
     return int(wrong.to_numpy()[0])

@@ -1,0 +1,72 @@
+// Moves cells between registers and global memory.
+#pragma once
+
+#include "ntt/round.cuh"
+
+namespace ntt {
+
+// A column of a 31-bit field may start at an odd word, and its cells then move lane by lane.
+DEVICE_FN bool is_cell_aligned(u64 address) { return LANES == 1 || address % sizeof(Cell) == 0; }
+
+// Calls access(is_aligned) with a constant, so that one branch serves all of a thread's accesses.
+template <class Access>
+DEVICE_FN void by_alignment(u64 address, Access access) {
+  if (is_cell_aligned(address))
+    access(true);
+  else
+    access(false);
+}
+
+DEVICE_FN Cell load_lanes(const Cell* address) {
+  return {join(__ldcg((const u32*)address), __ldcg((const u32*)address + 1))};
+}
+
+DEVICE_FN void store_lanes(Cell* address, Cell value) {
+  ((u32*)address)[0] = low(value.word);
+  ((u32*)address)[1] = high(value.word);
+}
+
+// Says what a pass leaves in L2. Lines that nothing will read soon are the first to be evicted, so
+// that they do not push out unfinished tiles.
+struct Caching {
+  bool keeps_input, keeps_output;
+
+  DEVICE_FN Cell load(const Cell* address, bool is_aligned) const {
+    if (!is_aligned) return load_lanes(address);
+    return {keeps_input ? __ldcg(&address->word) : __ldcs(&address->word)};
+  }
+
+  DEVICE_FN void store(Cell* address, Cell value, bool is_aligned) const {
+    if (!is_aligned)
+      store_lanes(address, value);
+    else if (keeps_output)
+      *address = value;
+    else
+      __stcs(&address->word, value.word);
+  }
+
+  // Loads values[i] from address(i).
+  template <class Flow, class Address>
+  DEVICE_FN void load_all(Cell (&values)[16], Address address) const {
+    by_alignment((u64)address(0), [&](bool is_aligned) {
+      load_each<Flow>(values, [&](int i) { return load(address(i), is_aligned); });
+    });
+  }
+
+  // Calls compute(store), whose store(i, value) goes to address(i): at once, if that needs no
+  // branch.
+  template <class Address, class Compute>
+  DEVICE_FN void store_results(Address address, Compute compute) const {
+    if constexpr (LANES == 1) {
+      compute([&](int i, Cell value) { store(address(i), value, true); });
+    } else {
+      Cell results[16];
+      compute([&](int i, Cell value) { results[i] = value; });
+      by_alignment((u64)address(0), [&](bool is_aligned) {
+        UNROLL for (int i = 0; i < 16; i++) store(address(i), results[i], is_aligned);
+      });
+    }
+  }
+};
+
+}  // namespace ntt
