@@ -98,19 +98,30 @@ class Operation:
 
     def _ship(self, kernel: Kernel, signatures: Iterable[Signature]) -> None:
         for signature, choices in itertools.product(signatures, tuning.TABLE.values()):
-            arguments, field = self._template_arguments(signature, choices), _field_of(signature)
+            arguments, field = (
+                self._template_arguments(kernel, signature, choices),
+                _field_of(signature),
+            )
             if arguments not in kernel.instantiations[field]:
                 kernel.instantiations[field] += (arguments,)
 
     def _template_arguments(
-        self, signature: Signature, choices: Tuning, users_type: CppType | None = None
+        self,
+        kernel: Kernel,
+        signature: Signature,
+        choices: Tuning,
+        users_type: CppType | None = None,
     ) -> TemplateArguments:
         *inputs, result = (
             (users_type if users_type and dtype not in OWN_TYPES else OWN_TYPES[dtype]).name
             for dtype in signature
         )
         absent = ["Nothing"] * (_MAX_INPUTS - len(inputs))
-        items = self._items(choices, signature[-1]) * (2 if signature[-1] in _NARROW_TYPES else 1)
+        items = self._items(choices, signature[-1])
+        if signature[-1] in _NARROW_TYPES and (
+            kernel is _MAP_VECTORS or items <= choices.map_items
+        ):
+            items *= 2  # but an inversion's places in a matrix would not fit the registers
         return self._struct.format(result=result), items, result, *inputs, *absent
 
     def _instantiation(
@@ -119,7 +130,7 @@ class Operation:
         """Return the kernel and the size of its tile."""
         key = kernel, signature, tuning.current(), users_type
         if not (found := self._instantiations.get(key)):
-            arguments = self._template_arguments(*key[1:])
+            arguments = self._template_arguments(*key)
             source = users_type.source if users_type else ""
             function = kernel(*arguments, field=_field_of(signature), source=source)
             found = self._instantiations[key] = function, _THREADS * int(arguments[1])

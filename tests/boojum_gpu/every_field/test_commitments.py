@@ -18,6 +18,8 @@ from boojum_gpu.hashes import as_hasher
 from boojum_gpu.poly import Coefficients, Evaluations, LazyLde, Order
 from tests import reference
 
+pytestmark = pytest.mark.sanitize
+
 
 def layers_over(matrices, hasher):
     """Build a tree from lists of columns. The hashers' tests hold their host side to integers."""

@@ -16,6 +16,8 @@ from tests.boojum_gpu.every_field.columns import (
 from tests.reference import Ext
 from tests.support import Fenced, to_device
 
+pytestmark = pytest.mark.sanitize
+
 ROWS, WIDTH = 300, 20
 
 

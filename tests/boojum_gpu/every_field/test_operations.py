@@ -23,6 +23,8 @@ from tests.boojum_gpu.every_field.columns import (
 from tests.reference import Ext, rev
 from tests.support import Fenced, to_device
 
+pytestmark = pytest.mark.sanitize
+
 COUNT = 2**11 + 3  # more than one tile
 
 

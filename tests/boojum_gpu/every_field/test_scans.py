@@ -11,6 +11,8 @@ from tests.boojum_gpu.arithmetic import tile_size
 from tests.boojum_gpu.every_field.columns import nonzero, read, types, values_of
 from tests.support import Fenced
 
+pytestmark = pytest.mark.sanitize
+
 COMBINE = {"Sum": (operator.add, 0), "Product": (operator.mul, 1)}
 CASES = pytest.mark.parametrize(
     ("operation", "source", "target"),
