@@ -2,10 +2,10 @@
 //
 // A round constant would cost an addition before its S-box. So each is moved backwards through the
 // linear layer before it, to where it is the free addend of an S-box's last product, or is added to
-// the input. On the way it takes up whatever cancels the biases of field/limbs.cuh.
+// the input. On the way it takes up whatever cancels the biases of field/goldilocks/limbs.cuh.
 #pragma once
 
-#include "field/limbs.cuh"
+#include "field/goldilocks/limbs.cuh"
 #include "poseidon2/parameters.cuh"
 
 namespace poseidon2 {

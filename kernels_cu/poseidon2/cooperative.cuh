@@ -5,7 +5,7 @@
 // integers, which stay below 2^80.
 #pragma once
 
-#include "field/goldilocks.cuh"
+#include "field/field.cuh"
 #include "poseidon2/parameters.cuh"
 
 namespace poseidon2 {

@@ -58,17 +58,27 @@ DEVICE_FN BF reduce_product(u64 bottom, u64 middle, u64 top, bool carry) {
   return FINISH(w, u, s, s_carry);
 }
 
+// Returns a b, given a0 b1 + a1 b0 + PRODUCT_BIAS as `middle` and its carry.
+template <BF FINISH(u32, u32, u32, bool)>
+DEVICE_FN BF product_around(u64 middle, bool middle_carry, BF a, BF b) {
+  const u64 top = mul_wide(high(a.word), high(b.word));
+  const u64 bottom = mul_add(low(a.word), low(b.word), 0, !middle_carry);
+  return reduce_product<FINISH>(bottom, middle, top, false);
+}
+
 // A product takes 4 wide multiplications and 6 additions, with no branch and no rare case.
 //
 // middle_carry has the weight f^3, so its complement is added. That makes a surplus of f + 1, which
 // PRODUCT_BIAS * f = p - (f + 1) cancels. Neither a0 b1 + PRODUCT_BIAS nor a0 b0 + 1 overflows.
-DEVICE_FN BF operator*(BF a, BF b) {
+template <BF FINISH(u32, u32, u32, bool)>
+DEVICE_FN BF product_with(BF a, BF b) {
   const u32 a0 = low(a.word), a1 = high(a.word), b0 = low(b.word), b1 = high(b.word);
   bool middle_carry;
   const u64 middle = mul_add_with_carry(a1, b0, mul_add(a0, b1, PRODUCT_BIAS), false, middle_carry);
-  const u64 top = mul_wide(a1, b1);
-  return reduce_product(mul_add(a0, b0, 0, !middle_carry), middle, top, false);
+  return product_around<FINISH>(middle, middle_carry, a, b);
 }
+
+DEVICE_FN BF operator*(BF a, BF b) { return product_with<finish_reduction>(a, b); }
 
 // Returns a b + c, with as many instructions as a product.
 DEVICE_FN BF multiply_add(BF a, BF b, BF c) {
