@@ -35,6 +35,9 @@ DEVICE_FN u64 mul_add_with_carry(u32 a, u32 b, u64 addend, bool carry_in, bool& 
 
 DEVICE_FN u64 mul_wide(u32 a, u32 b) { return (u64)a * b; }
 
+// Returns a * b + addend, in two's complement.
+DEVICE_FN u64 signed_mul_add(int a, int b, u64 addend) { return (long long)a * b + addend; }
+
 // Returns a * b + addend + carry_in, modulo 2^32.
 DEVICE_FN u32 mul_add_low(u32 a, u32 b, u32 addend, bool carry_in) {
   return a * b + addend + carry_in;
@@ -145,6 +148,15 @@ DEVICE_FN u64 mul_wide(u32 a, u32 b) {
   u64 product;
   asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
   return product;
+}
+
+// From the C++, the compiler makes a product of 64 bits by 64.
+DEVICE_FN u64 signed_mul_add(int a, int b, u64 addend) {
+  u32 bottom, top;
+  asm("mad.lo.cc.s32 %0, %2, %3, %4; madc.hi.s32 %1, %2, %3, %5;"
+      : "=&r"(bottom), "=r"(top)
+      : "r"(a), "r"(b), "r"(low(addend)), "r"(high(addend)));
+  return pack(bottom, top);
 }
 
 DEVICE_FN u32 mul_add_low(u32 a, u32 b, u32 addend, bool carry_in) {

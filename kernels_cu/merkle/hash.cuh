@@ -112,7 +112,7 @@ DEVICE_FN void hash_node(Element* results, u64 count, ChildElement element) {
   const u64 node = thread_number();
   if (node >= count) return;
   Sponge sponge;
-  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) sponge.set_capacity(e, {});
+  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) sponge.set_capacity(e, Element{});
   auto read = [&](Element* block, int) {
     UNROLL for (int w = 0; w < 2 * Sponge::CAPACITY; w++) block[w] = element(node, w);
   };

@@ -2,8 +2,8 @@
 // follow the same path. boojum_gpu/hashes/_transcript.py defines the values.
 //
 // A Duplex is made from the stored state, in which all zeros are a new transcript. It has
-// absorb(word), squeeze() and store(state). If it TAKES_DIGESTS, absorb_digest(words) takes four
-// words as one element of its own field.
+// squeeze(), store(state), and absorb(word) or an absorb_message() of its own. If it TAKES_DIGESTS,
+// absorb_digest(words) takes four words as one element of its own field.
 #pragma once
 
 #include "field/field.cuh"
@@ -12,7 +12,7 @@ constexpr int STATE_WORDS = 20;
 // How a message is read: as field elements, as the 32-bit halves of each word, or as digests.
 constexpr u32 AS_WORDS = 0, AS_HALVES = 1, AS_DIGESTS = 2;
 
-// Absorbs a message word by word. A Duplex that can take whole blocks overloads this.
+// Absorbs a message of Goldilocks word by word.
 template <class Duplex>
 DEVICE_FN void absorb_message(Duplex& duplex, const u64* message, u64 length, u32 form) {
   if constexpr (Duplex::TAKES_DIGESTS) {

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from boojum_gpu._device.kernels import field_defines
+from boojum_gpu.fields import BabyBear, KoalaBear
+from boojum_gpu.hashes import _small
 from tests.support import module_with_headers
 
 SOURCE = """
 #include "bn254/field.cuh"
-#include "field/product_sum.cuh"
+#include "field/field.cuh"
 #include "poseidon2/sbox.cuh"
 
 template <int COUNT>
@@ -75,8 +78,8 @@ def count_instructions(tmp_path):
     if not found[0]:
         pytest.skip("needs nvdisasm")
 
-    def count(name, fp64=True):
-        module = module_with_headers(f"#define HAS_FAST_FP64 {fp64:d}\n{SOURCE}")
+    def count(name, fp64=True, source=SOURCE):
+        module = module_with_headers(f"#define HAS_FAST_FP64 {fp64:d}\n{source}")
         module.kernel(name)
         ((built,),) = module.compile("sm_90")._built.values()
         (tmp_path / "kernel.cubin").write_bytes(built.image.code)
@@ -87,6 +90,7 @@ def count_instructions(tmp_path):
         for name in arithmetic:
             counts["wide" if ".WIDE" in name else "other"] += 1
             counts["narrow products"] += name.startswith("IMAD") and ".WIDE" not in name
+            counts["FP64"] += name.startswith(("DADD", "DMUL", "DFMA"))
         return counts
 
     return count
@@ -125,3 +129,14 @@ def test_the_sbox_over_bn254_needs_the_multiplier_only_for_wide_products(count_i
     assert extra["wide"] == 2 * (92 + 92 + 120)
     assert extra["narrow products"] <= 2 * 2
     assert extra["other"] <= 2 * 160
+
+
+@pytest.mark.parametrize(("field", "most"), [(BabyBear, 1650), (KoalaBear, 1450)])
+def test_poseidon2_over_a_small_field_has_no_wide_multiplication(field, most, count_instructions):
+    """The bound on the code holds the moves that ptxas adds when limbs leave their registers."""
+    defines = "".join(f"#define {name} {value}\n" for name, value in field_defines(field).items())
+    source = defines + _small._source(field, "poseidon2/small/tree.cu")
+    counts = count_instructions("hash_leaves<poseidon2_small::Sponge>", source=source)
+    assert counts["wide"] <= 2  # for addresses
+    assert counts["FP64"] > 200
+    assert counts["other"] <= most

@@ -47,7 +47,7 @@ struct CooperativePermutation {
       x = external_layer(sbox(x, addend));
       addend = next;
     }
-    return {low_word(reduced(x))};
+    return to_output(x);
   }
 };
 

@@ -30,52 +30,13 @@ COMPILE_TIME_FN int partner(int element) {
 
 COMPILE_TIME_FN u32 product(u64 a, u64 b) { return a % P * (b % P) % P; }
 
-COMPILE_TIME_FN u32 reciprocal(u32 x) {
+COMPILE_TIME_FN u32 power_of(u32 x, u32 exponent) {
   u32 result = 1;
-  for (u32 exponent = P - 2; exponent; exponent /= 2, x = product(x, x))
+  for (; exponent; exponent /= 2, x = product(x, x))
     if (exponent % 2) result = product(result, x);
   return result;
 }
 
-// The round constants, each at the place where adding it costs least.
-struct Addends {
-  // Those of a full round are moved back through the external layer before it, and so are added to
-  // the input or by the last product of an S-box. The rounds 3 and 7 have no such round after them.
-  u32 input[WIDTH], full[FULL_ROUNDS][WIDTH];
-  // These are for element 0, and have 2 p more from the second on, to cover a subtraction.
-  u64 partial[PARTIAL_ROUNDS + 1];
-  u32 after_partial[WIDTH];
-};
-
-// The inverse of the external matrix has the blocks (4 or -1) / 5 times the inverse of M4, which is
-// the circulant matrix of (-4 3 -11 17) / 35.
-COMPILE_TIME_FN void move_back(const u32* constants, u32* moved) {
-  constexpr int ROW[4] = {-4, 3, -11, 17};
-  constexpr u32 SCALE = reciprocal(5 * 35);
-  for (int i = 0; i < WIDTH; i++) {
-    long long sum = 256ll * P;
-    for (int j = 0; j < WIDTH; j++)
-      sum += (i / 4 == j / 4 ? 4ll : -1ll) * ROW[(WIDTH + j - i) % 4] * constants[j];
-    moved[i] = product(sum, SCALE);
-  }
-}
-
-COMPILE_TIME_FN Addends addends() {
-  constexpr int HALF = FULL_ROUNDS / 2;
-  constexpr u32 all[FULL_ROUNDS * WIDTH + PARTIAL_ROUNDS] = {POSEIDON2_ROUND_CONSTANTS};
-  const u32 *partial = all + HALF * WIDTH, *second_half = partial + PARTIAL_ROUNDS;
-  Addends placed = {};
-  move_back(all, placed.input);
-  for (int r = 1; r < HALF; r++) {
-    move_back(all + r * WIDTH, placed.full[r - 1]);
-    move_back(second_half + r * WIDTH, placed.full[HALF + r - 1]);
-  }
-  for (int t = 0; t <= PARTIAL_ROUNDS; t++) placed.partial[t] = partial[t] + (t ? 2ull * P : 0);
-  for (int i = 1; i < WIDTH; i++) placed.after_partial[i] = second_half[i];
-  return placed;
-}
-
-constexpr Addends ADDENDS = addends();
-__constant__ Addends ROUND_ADDENDS = ADDENDS;
+COMPILE_TIME_FN u32 reciprocal(u32 x) { return power_of(x, P - 2); }
 
 }  // namespace poseidon2_small

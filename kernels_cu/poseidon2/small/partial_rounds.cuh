@@ -6,11 +6,8 @@
 // m(t) - d m(t - 1).
 #pragma once
 
-#include "poseidon2/small/products.cuh"
+#include "poseidon2/small/addends.cuh"
 
-#ifndef PARTIAL_UNROLL
-#define PARTIAL_UNROLL UNROLL
-#endif
 namespace poseidon2_small {
 
 struct Factors {
@@ -39,7 +36,7 @@ DEVICE_FN void for_passive_elements(Single single, Pair pair) {
   if constexpr (I + 1 < WIDTH) for_passive_elements<I + 1>(single, pair);
 }
 
-// Takes elements below 2^38, and leaves them below 2^37 with the constants of the next round added.
+// Takes elements below 35 * 2^32, and leaves them below 2^37 with the next round's constants added.
 DEVICE_FN void partial_rounds(Limb (&x)[WIDTH]) {
   auto single = [&](int i) { x[i] = reduced(x[i]); };
   auto into_means = [&](int i, int j) {  // m(t) takes the place of x, and m(t - 1) that of y
@@ -50,12 +47,14 @@ DEVICE_FN void partial_rounds(Limb (&x)[WIDTH]) {
   for_passive_elements(single, into_means);
   x[0] = plus(x[0], to_limb(ROUND_ADDENDS.partial[0]));
 
-  PARTIAL_UNROLL for (int t = 1; t <= PARTIAL_ROUNDS; t++) {
+  // In two rounds, the means of a pair are back in their registers.
+#pragma unroll 2
+  for (int t = 1; t <= PARTIAL_ROUNDS; t++) {
     u64 singles = 0, means = 0;
     for_passive_elements([&](int i) { singles += low_word(x[i]); },
                          [&](int i, int) { means += low_word(x[i]); });
     const u64 passive = singles + 2 * means;
-    const u32 active = sbox(x[0], 0);
+    const u32 active = rescaled<scale_after_sbox(PARTIAL_SCALE), PARTIAL_SCALE>(sbox(x[0], 0));
     const u32 sum = low_word(reduced(to_limb(passive + active)));
     x[0] = to_limb(passive + ROUND_ADDENDS.partial[t] - active);
     for_passive_elements([&](int i) { x[i] = times(x[i], FACTORS.own[i], sum); },
@@ -65,14 +64,16 @@ DEVICE_FN void partial_rounds(Limb (&x)[WIDTH]) {
                          });
   }
 
-  const u32* constants = ROUND_ADDENDS.after_partial;
-  for_passive_elements([&](int i) { x[i] = to_limb((u64)low_word(x[i]) + constants[i]); },
-                       [&](int i, int j) {
-                         const u64 mean = low_word(x[i]);
-                         const u32 offset = low_word(times(x[j], FACTORS.own[i], 0));
-                         x[i] = to_limb(mean + offset + constants[i]);
-                         x[j] = to_limb(mean + (2 * P - offset) + constants[j]);
-                       });
+  // As all elements end with a sum of limbs, ptxas keeps them in their pairs of registers.
+  auto with_constant = [](Limb y, int i) {
+    return plus(y, to_limb(ROUND_ADDENDS.after_partial[i]));
+  };
+  auto out_of_means = [&](int i, int j) {
+    const Limb offset = times(x[j], FACTORS.own[i], 0);
+    x[j] = with_constant(x[i], j) - offset, x[i] = plus(with_constant(x[i], i), offset);
+  };
+  for_passive_elements([&](int i) { x[i] = with_constant(x[i], i); }, out_of_means);
+  x[0] = with_constant(x[0], 0);
 }
 
 }  // namespace poseidon2_small

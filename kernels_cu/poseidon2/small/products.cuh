@@ -1,14 +1,16 @@
-// The products of Poseidon2 over a 31-bit field, on plain values.
+// The products of Poseidon2 over a 31-bit field.
 //
 // A product a b is reduced to a b - q p, which is below 2^32 and so needs only the low words of a,
 // b and the quotient q. Where FP64 is fast, that unit finds q in one multiplication, whose result
 // is subnormal and so is rounded to an integer. Then a product takes two narrow multiplications,
 // where Montgomery's takes two wide ones and a narrow one, and its factors need not be reduced.
+// Other cards have Montgomery's in the S-box, whose surplus factors are taken out at the end.
 //
 // A value is "nearly reduced" if it is below p + SLACK. The sum of two such values fits a word.
 #pragma once
 
 #include "common/limb.cuh"
+#include "field/small/montgomery.cuh"
 #include "poseidon2/small/parameters.cuh"
 
 namespace poseidon2_small {
@@ -41,16 +43,18 @@ COMPILE_TIME_FN double square_root(double x) {
   return root;
 }
 
+// These lie in constant memory, so that they are not built in registers at each use.
+__constant__ struct {
+  double to_ratio, bias, to_root;
+} SCALES = {factor(1).ratio, -0x1p52 * factor(1).ratio, 0x1p537 * (1 - 0x1p-50) / square_root(P)};
+
 // Returns `product` - q p. The high word is that of q, which saves clearing it where q is a word.
 DEVICE_FN Limb remainder_of(u32 product, double q) {
   return to_limb(pack(product - low_word(q) * P, high(to_integer(q))));
 }
 
-// Returns a nearly reduced value with the residue of x.
-DEVICE_FN Limb reduced(Limb x) {
-  constexpr Factor ONE = factor(1);
-  return remainder_of(low_word(x), mul_down(x, ONE.ratio));
-}
+// Returns a nearly reduced value with the residue of x, for x below 2^53.
+DEVICE_FN Limb reduced(Limb x) { return remainder_of(low_word(x), mul_down(x, SCALES.to_ratio)); }
 
 // Returns a word with the residue of x c + addend, for a word x. It exceeds `addend` by a nearly
 // reduced value.
@@ -58,20 +62,20 @@ DEVICE_FN Limb times(Limb x, Factor c, u32 addend) {
   return remainder_of(low_word(x) * c.value + addend, mul_down(x, c.ratio));
 }
 
-// Does the same for x^SBOX_DEGREE + addend, with x below 2^39.
+// Given x times `scale`, sbox() gives the power of x times this.
+COMPILE_TIME_FN u32 scale_after_sbox(u32 scale) { return power_of(scale, SBOX_DEGREE); }
+
+// Does as times() for x^SBOX_DEGREE + addend, with x below 2^39.
 DEVICE_FN u32 sbox(Limb x, u32 addend) {
-  // This quotient is below 2^48 and rounded to the nearest. It is off by less than 1/2 + 1/16, so
-  // with another p the square lies between 0 and 2 p.
-  constexpr double TO_ROOT = 0x1p537 / square_root(P);
-  const double root = x * TO_ROOT;
-  const u32 square = low_word(remainder_of(low_word(x) * low_word(x) + P, root * root));
+  // This quotient is below 2^48 and less than 1 + 1/2 too small, so the square is a word.
+  const double root = x * SCALES.to_root;
+  const u32 square = low_word(remainder_of(low_word(x) * low_word(x), mul_down(root, root)));
   // Under this high word, a low word n makes the double 2^52 + n.
-  constexpr Factor ONE = factor(1);
-  const double ratio = __fma_rn(to_limb(pack(square, 0x43300000)), ONE.ratio, -0x1p52 * ONE.ratio);
+  const double ratio = __fma_rn(to_limb(pack(square, 0x43300000)), SCALES.to_ratio, SCALES.bias);
   UNROLL for (int degree = 3; degree <= SBOX_DEGREE; degree += 2) {
     const u32 product = low_word(x) * square + (degree == SBOX_DEGREE ? addend : 0);
     x = remainder_of(product, mul_down(x, ratio));
-    if (degree == 3) x = to_limb(low_word(x));
+    if (degree == 3) x = to_limb(low_word(x));  // only this quotient is longer than a word
   }
   return low_word(x);
 }
@@ -87,13 +91,31 @@ DEVICE_FN Limb times(Limb x, Factor c, u32 addend) {
   return lowered(low(x) * c.value - __umulhi(low(x), c.ratio) * P) + addend;
 }
 
+// Returns x / 2^32 between -p and p, for a signed x between -2^31 p and 2^31 p.
+DEVICE_FN int divided(u64 x) { return high(signed_mul_add(low(x) * P_INVERSE, -int(P), x)); }
+
+DEVICE_FN int signed_product(int a, int b) { return divided(signed_mul_add(a, b, 0)); }
+
+COMPILE_TIME_FN u32 scale_after_sbox(u32 scale) {
+  return product(power_of(scale, SBOX_DEGREE),
+                 power_of(reciprocal(to_montgomery(1)), 2 * SBOX_DEGREE - 1));
+}
+
 DEVICE_FN u32 sbox(Limb x, u32 addend) {
-  BF power = reduce(x);
-  const BF square = power * power;
-  UNROLL for (int degree = 3; degree <= SBOX_DEGREE; degree += 2) power = power * square;
-  return canonical(power).word + addend;
+  int power = divided(x);
+  const int square = signed_product(power, power);
+  UNROLL for (int degree = 3; degree <= SBOX_DEGREE; degree += 2) power =
+      signed_product(power, square);
+  return raised(power) + addend;
 }
 
 #endif
+
+// Takes a nearly reduced value times FROM to one times TO.
+template <u32 FROM, u32 TO>
+DEVICE_FN u32 rescaled(u32 word) {
+  constexpr Factor RATIO = factor(product(TO, reciprocal(FROM)));
+  return FROM == TO ? word : low_word(times(to_limb(word), RATIO, 0));
+}
 
 }  // namespace poseidon2_small

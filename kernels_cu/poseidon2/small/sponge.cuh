@@ -15,8 +15,9 @@ DEVICE_FN void multiply_by_m4(Limb* x) {
   x[2] = plus(lower, right);
 }
 
-// A row sums to 35, so the results are below 2^38. The first sums are in integers, whose carries
-// make the high words of the limbs. With M4 last, a block of outputs that is unused costs nothing.
+// A row sums to 35, so the results are below 35 * 2^32. The first sums are in integers, whose
+// carries make the high words of the limbs. With M4 last, a block of outputs that is unused costs
+// nothing.
 DEVICE_FN void external_layer(const u32 (&words)[WIDTH], Limb (&x)[WIDTH]) {
   UNROLL for (int i = 0; i < 4; i++) {
     const u64 sum = (u64)words[i] + words[4 + i] + words[8 + i] + words[12 + i];
@@ -30,9 +31,8 @@ struct Sponge {
   typedef BF Element;
   static constexpr int BLOCK_WORDS = RATE, CAPACITY = WIDTH - RATE;
   static constexpr bool MARKS_THE_END = false;
-  // The state is the external layer of these words, which is left to whoever needs its elements.
-  u32 words[WIDTH];
-  BF input[WIDTH] = {};
+  BF input[WIDTH] = {};  // of the next permutation
+  u32 words[WIDTH];      // the last one's result before its last layer, which output() applies
 
   DEVICE_FN void set_capacity(int i, BF value) { input[RATE + i] = value; }
 
@@ -52,7 +52,7 @@ struct Sponge {
   DEVICE_FN BF output(int i) const {
     Limb x[WIDTH];
     external_layer(words, x);
-    return {low_word(reduced(x[i]))};
+    return to_output(x[i]);
   }
 
   // Absorbs `length` > 0 words. read(block, n) overwrites the first n words of a block.
@@ -63,7 +63,8 @@ struct Sponge {
       permute();
       if (length <= RATE) return;
       length -= RATE;
-      UNROLL for (int i = RATE; i < WIDTH; i++) input[i] = output(i);
+      // Clearing the rate frees its registers during the permutation.
+      UNROLL for (int i = 0; i < WIDTH; i++) input[i] = i < RATE ? BF{0} : output(i);
       if (length < RATE) {
         UNROLL for (int i = 1; i < RATE; i++) input[i] = output(i);
       }
