@@ -39,10 +39,6 @@ class Duplex(ABC):
     @abstractmethod
     def copy(self) -> Self: ...
 
-    def queue_state(self, stream: StreamLike) -> DeviceSlice:
-        """Return the state as the kernels store it. Only Plonky3's work depends on all of it."""
-        raise NotImplementedError
-
 
 class _HostDuplex(Duplex):
     """Its lists are replaced and never changed, as copies share them."""
@@ -170,4 +166,5 @@ class SmallDuplex(_HostDuplex):
         return words
 
     def queue_state(self, stream: StreamLike) -> DeviceSlice:
+        """Return the state as the kernels store it, for the search for a witness."""
         return self._upload([*self._state, self._filled, self._unread], stream)

@@ -27,9 +27,7 @@ _MDS_SHIFTS = (0, 0, 1, 0, 3, 5, 1, 8, 12, 3, 16, 10)
 
 
 class Hasher(MerkleKernels, ABC):
-    """A hash for Merkle trees: ``POSEIDON2``, or another of this module's.
-
-    Its messages are words of ``field``.
+    """A hash for Merkle trees, such as ``POSEIDON2``. Its messages are words of ``field``.
 
     The methods that take slices queue kernels. On the device a digest is ``capacity`` values of
     the type ``element``, and element e of digest i in a list of n lies at ``e * n + i``.
@@ -44,6 +42,8 @@ class Hasher(MerkleKernels, ABC):
         return self.name
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self.field is not Goldilocks:
+            return as_hasher, (None, self.field)
         return resolve_name, (f"boojum_gpu.hashes:{self.name}",)
 
     def hash_leaves(self, trees: Iterable[Any]) -> list[Words]:

@@ -38,7 +38,7 @@ _GATHER_ROWS = Kernel("merkle/gather.cu", "gather_rows", fields=FIELDS)
 
 
 class MerkleKernels:
-    """The Merkle kernels of the sponge that ``kernels_cu`` has in the folder ``namespace``.
+    """The Merkle kernels of the sponge that ``kernels_cu`` has in ``namespace``.
 
     A digest is ``capacity`` values of the type ``element``, or ``digest_words`` words of ``field``.
     A message is words of ``field``. The sponge takes ``block_words`` of them at a time, and may
@@ -59,7 +59,7 @@ class MerkleKernels:
             choice = None if element is Fr else tuning.FP64_LIMBS
             kernel = partial(Kernel, f"{namespace}/tree.cu", choice=choice)
         else:
-            kernel = partial(small_kernel, self.field, f"{namespace.replace('_', '/')}/tree.cu")
+            kernel = partial(small_kernel, self.field, "poseidon2/small/tree.cu")
         self._leaves, self._leaves_of_parts, self._nodes, self._join = (
             kernel(f"{name}<{namespace}::Sponge>")
             for name in ("hash_leaves", "hash_leaves_of_parts", "hash_nodes", "join_digests")
@@ -176,7 +176,7 @@ class MerkleKernels:
     def join(self, digests: Vector, others: Vector, stream: StreamLike = None) -> None:
         """Queue the replacing of digest i of ``digests`` by its parent with digest i of ``others``.
 
-        It is the left child. This is how the rows of a shorter matrix enter a layer of a tree.
+        The first is the left child. This is how the rows of a shorter matrix enter a layer of a tree.
         """
         lefts = vector("digests", digests, self.element)
         rights = vector_like("others", others, "digests", lefts, self.element)

@@ -194,6 +194,7 @@ class Transcript:
         if not (bits := self._work_bits(bits)):
             return zeroed_scratch(u64 if self._work else self.field, 1, stream)
         if not self._work:
+            assert isinstance(self._sponge, SmallDuplex | DeviceDuplex)
             witness = queue_witness(self._sponge.queue_state(stream), bits, stream)
             self._sponge.queue_absorb(witness, None, stream)
             self._sponge.queue_squeeze(1, stream)

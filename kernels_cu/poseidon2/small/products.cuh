@@ -104,8 +104,9 @@ COMPILE_TIME_FN u32 scale_after_sbox(u32 scale) {
 DEVICE_FN u32 sbox(Limb x, u32 addend) {
   int power = divided(x);
   const int square = signed_product(power, power);
-  UNROLL for (int degree = 3; degree <= SBOX_DEGREE; degree += 2) power =
-      signed_product(power, square);
+  UNROLL for (int degree = 3; degree <= SBOX_DEGREE; degree += 2) {
+    power = signed_product(power, square);
+  }
   return raised(power) + addend;
 }
 
