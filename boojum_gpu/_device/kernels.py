@@ -148,7 +148,7 @@ def field_defines(field: Field) -> dict[str, int]:
     """Return the macros that make ``field/field.cuh`` that field."""
     if field is Goldilocks:
         return {}
-    return {"FIELD_ORDER": field.ORDER, "FIELD_NON_RESIDUE": field.NON_RESIDUE}
+    return {f"FIELD_{name}": getattr(field, name) for name in ("ORDER", "GENERATOR", "NON_RESIDUE")}
 
 
 def shipped_kernels() -> list[Kernel]:

@@ -39,6 +39,7 @@ class Tuning:
 
     # Element-wise kernels: the elements of each thread. Four loads in flight reach the memory's
     # speed. Inversions take as many as fit the registers, since a block shares one exponentiation.
+    # Of base values that are 32-bit words, a thread takes twice these numbers.
     map_items: int = 4
     invert_base_items: int = 16
     invert_extension_items: int = 4

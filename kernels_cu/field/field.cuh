@@ -1,5 +1,5 @@
-// The field that a module is compiled for: Goldilocks, or the 31-bit field of FIELD_ORDER and
-// FIELD_NON_RESIDUE. A kernel that uses only the following serves every field.
+// The field that a module is compiled for: Goldilocks, or the 31-bit field of FIELD_ORDER,
+// FIELD_GENERATOR and FIELD_NON_RESIDUE. A kernel that uses only the following serves every field.
 //
 //   BF, Word, P        a base value, the word that it is, and the order
 //   EF, DEGREE         an extension value, whose coefficients are x[0] to x[DEGREE - 1]
@@ -61,6 +61,4 @@ DEVICE_FN Field power(Field base, u64 exponent) {
 
 DEVICE_FN EF inverse(EF x) { return conjugate(x) * inverse(norm(x)); }
 
-// These loads and stores say how long the line is worth caching.
 DEVICE_FN BF load_past_l1(const BF* address) { return {__ldcg(&address->word)}; }
-DEVICE_FN void store_evict_first(BF* address, BF value) { __stcs(&address->word, value.word); }

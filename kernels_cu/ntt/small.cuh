@@ -95,16 +95,6 @@ COMPILE_TIME_FN u32 constant_power(u64 base, u32 exponent) {
 COMPILE_TIME_FN int trailing_zeros(u32 x) { return x & 1 ? 0 : 1 + trailing_zeros(x / 2); }
 constexpr int ROOT_BITS = trailing_zeros(P - 1);
 
-// Plonky3's roots of unity are powers of the least generator.
-COMPILE_TIME_FN u32 least_generator(u32 candidate = 2) {
-  for (u32 rest = P - 1, prime = 2; rest > 1; prime++) {
-    if (rest % prime == 0 && constant_power(candidate, (P - 1) / prime) == 1)
-      return least_generator(candidate + 1);
-    while (rest % prime == 0) rest /= prime;
-  }
-  return candidate;
-}
-
 // A layer of butterflies multiplies the upper half of its block b by of_block[b], whatever the
 // number of blocks. These are the powers of the 32nd root, in bit-reversed order.
 struct Roots {
@@ -112,7 +102,7 @@ struct Roots {
 };
 
 COMPILE_TIME_FN Roots make_roots(bool inverse) {
-  const u32 root = constant_power(least_generator(), (P - 1) / 32 * (inverse ? 31 : 1));
+  const u32 root = constant_power(FIELD_GENERATOR, (P - 1) / 32 * (inverse ? 31 : 1));
   Roots roots = {};
   for (int b = 0; b < 16; b++) {
     const u32 value = constant_power(root, reverse_digit(b, 4));
