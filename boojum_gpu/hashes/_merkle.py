@@ -60,10 +60,10 @@ class MerkleKernels:
             kernel = partial(Kernel, f"{namespace}/tree.cu", choice=choice)
         else:
             kernel = partial(small_kernel, self.field, "poseidon2/small/tree.cu")
-        self._leaves, self._leaves_of_parts, self._nodes, self._join = (
-            kernel(f"{name}<{namespace}::Sponge>")
-            for name in ("hash_leaves", "hash_leaves_of_parts", "hash_nodes", "join_digests")
-        )
+        self._leaves = kernel(f"hash_leaves<{namespace}::Sponge>")
+        self._leaves_of_parts = kernel(f"hash_leaves_of_parts<{namespace}::Sponge>")
+        self._nodes = kernel(f"hash_nodes<{namespace}::Sponge, false>")
+        self._join = kernel(f"hash_nodes<{namespace}::Sponge, true>")
         self._node_layers = None
         if element is not Fr:
             permutation = f"{namespace}::CooperativePermutation"
@@ -176,14 +176,14 @@ class MerkleKernels:
     def join(self, digests: Vector, others: Vector, stream: StreamLike = None) -> None:
         """Queue the replacing of digest i of ``digests`` by its parent with digest i of ``others``.
 
-        The first is the left child. This is how the rows of a shorter matrix enter a layer of a tree.
+        The first is the left child. So the rows of a shorter matrix enter a layer of a tree.
         """
         lefts = vector("digests", digests, self.element)
         rights = vector_like("others", others, "digests", lefts, self.element)
         require_disjoint("digests", lefts, others=rights)
         if count := self._count("digests", lefts):
             blocks = blocks_for(count, _THREADS)
-            self._join().launch_1d(blocks, _THREADS, stream, lefts, rights, count)
+            self._join().launch_1d(blocks, _THREADS, stream, rights, lefts, count)
 
     def nodes(self, values: Vector, results: Vector, stream: StreamLike = None) -> None:
         """Queue one layer: digest i of ``results`` hashes digests 2i and 2i + 1 of ``values``."""

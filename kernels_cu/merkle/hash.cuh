@@ -106,41 +106,28 @@ DEVICE_FN Element child_element(const Element* children, u64 count, u64 node, u3
   return children[w % CAPACITY * 2 * count + 2 * node + w / CAPACITY];
 }
 
-// Hashes one of `count` nodes. element(node, w) is element w of its two children.
-template <class Sponge, class Element, class ChildElement>
-DEVICE_FN void hash_node(Element* results, u64 count, ChildElement element) {
+// Each thread hashes one of `count` nodes. If it JOINS, the left child is what `results` holds for
+// that node, and `children` is a list of the right ones.
+template <class Sponge, bool JOINS, class Element = typename Sponge::Element>
+__global__ void __launch_bounds__(HASH_THREADS, HASH_RESIDENT_BLOCKS<Sponge>)
+    hash_nodes(const Element* children, Element* results, u64 count) {
+  constexpr int CAPACITY = Sponge::CAPACITY;
   const u64 node = thread_number();
   if (node >= count) return;
   Sponge sponge;
-  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) sponge.set_capacity(e, Element{});
+  UNROLL for (int e = 0; e < CAPACITY; e++) sponge.set_capacity(e, {});
   auto read = [&](Element* block, int) {
-    UNROLL for (int w = 0; w < 2 * Sponge::CAPACITY; w++) block[w] = element(node, w);
+    UNROLL for (int w = 0; w < 2 * CAPACITY; w++) {
+      const Element* list = w < CAPACITY ? results : children;
+      block[w] = JOINS ? list[w % CAPACITY * count + node]
+                       : child_element<CAPACITY>(children, count, node, w);
+    }
   };
-  if constexpr (IS_SAME<Element, BF> && Sponge::BLOCK_WORDS == 2 * Sponge::CAPACITY)
+  if constexpr (IS_SAME<Element, BF> && Sponge::BLOCK_WORDS == 2 * CAPACITY)
     sponge.absorb(Sponge::BLOCK_WORDS, read);
   else
     sponge.absorb_elements(read);
-  UNROLL for (int e = 0; e < Sponge::CAPACITY; e++) results[e * count + node] = sponge.digest(e);
-}
-
-// Each thread hashes one node.
-template <class Sponge, class Element = typename Sponge::Element>
-__global__ void __launch_bounds__(HASH_THREADS, HASH_RESIDENT_BLOCKS<Sponge>)
-    hash_nodes(const Element* children, Element* results, u64 count) {
-  hash_node<Sponge>(results, count, [&](u64 node, u32 w) {
-    return child_element<Sponge::CAPACITY>(children, count, node, w);
-  });
-}
-
-// Each thread replaces one of the `count` digests by the parent of itself and one of `others`.
-template <class Sponge, class Element = typename Sponge::Element>
-__global__ void __launch_bounds__(HASH_THREADS, HASH_RESIDENT_BLOCKS<Sponge>)
-    join_digests(Element* digests, const Element* others, u64 count) {
-  hash_node<Sponge>(digests, count, [&](u64 node, u32 w) {
-    // With its bounds check, g++ 12 miscompiles a subscript on the conditional itself.
-    const Element* list = w < Sponge::CAPACITY ? digests : others;
-    return list[w % Sponge::CAPACITY * count + node];
-  });
+  UNROLL for (int e = 0; e < CAPACITY; e++) results[e * count + node] = sponge.digest(e);
 }
 
 // Hashes up to 4 layers of count, count / 2, ... nodes, and writes them one after another. Half a

@@ -8,22 +8,20 @@ namespace poseidon2_small {
 // These are in global memory, since constant memory would serve the lanes' words one by one.
 __device__ const Addends ADDENDS_BY_LANE = ADDENDS;
 
-struct CooperativePermutation {
+// On an H100, unrolled rounds save 16 to 20% once their code is in the cache. That suits a
+// transcript's long messages more than a few layers of a tree.
+template <bool IS_UNROLLED>
+struct Cooperative {
   static constexpr int THREADS = WIDTH;
   const u32 lane = threadIdx.x % THREADS;
 
-  // No shuffle waits for another. Column j is the elements j places on in each block of 4.
+  // A lane first sums across the blocks of 4. Column j is that sum from j places on in its block.
   DEVICE_FN Limb external_layer(u32 word) const {
+    u64 sum = 2ull * word;
+    UNROLL for (int k = 4; k < WIDTH; k += 4) sum += __shfl_xor_sync(FULL_WARP, word, k);
     Limb columns[4];
-    UNROLL for (int j = 0; j < 4; j++) {
-      const u32 source = lane / 4 * 4 + (lane + j) % 4;
-      const u32 own = j ? __shfl_sync(FULL_WARP, word, source, THREADS) : word;
-      u64 sum = 2ull * own;
-      UNROLL for (int k = 4; k < WIDTH; k += 4) {
-        sum += __shfl_sync(FULL_WARP, word, source ^ k, THREADS);
-      }
-      columns[j] = to_limb(sum);
-    }
+    columns[0] = to_limb(sum);
+    UNROLL for (int j = 1; j < 4; j++) columns[j] = __shfl_sync(FULL_WARP, columns[0], lane + j, 4);
     const Limb twice = plus(columns[0], columns[1]), once = plus(columns[1], columns[2]);
     return plus(shift_add(twice, 1, once), columns[3]);
   }
@@ -32,7 +30,7 @@ struct CooperativePermutation {
   DEVICE_FN Limb all_partial_rounds(Limb own) const {
     Limb x[WIDTH];
     UNROLL for (int i = 0; i < WIDTH; i++) x[i] = __shfl_sync(FULL_WARP, own, i, THREADS);
-    partial_rounds(x);
+    partial_rounds<IS_UNROLLED>(x);
     UNROLL for (int i = WIDTH - 1; i >= 0; i--) own = lane == i ? x[i] : own;
     return own;
   }
@@ -41,7 +39,8 @@ struct CooperativePermutation {
   DEVICE_FN BF operator()(BF element) const {
     Limb x = external_layer(lowered(element.word) + ADDENDS_BY_LANE.input[lane]);
     u32 addend = ADDENDS_BY_LANE.full[0][lane];
-    ROLLED for (int r = 0; r < FULL_ROUNDS; r++) {
+#pragma unroll(IS_UNROLLED ? FULL_ROUNDS : 1)
+    for (int r = 0; r < FULL_ROUNDS; r++) {
       const u32 next = ADDENDS_BY_LANE.full[(r + 1) % FULL_ROUNDS][lane];  // early, to hide it
       if (r == FULL_ROUNDS / 2) x = all_partial_rounds(x);
       x = external_layer(sbox(x, addend));
@@ -50,5 +49,7 @@ struct CooperativePermutation {
     return to_output(x);
   }
 };
+
+typedef Cooperative<false> CooperativePermutation;
 
 }  // namespace poseidon2_small
