@@ -1,5 +1,7 @@
 //! Plonky3's usual configuration, over BabyBear and KoalaBear.
 
+pub mod air_file;
+
 use p3_baby_bear::{default_babybear_poseidon2_16, BabyBear, Poseidon2BabyBear};
 use p3_challenger::DuplexChallenger;
 use p3_commit::ExtensionMmcs;
