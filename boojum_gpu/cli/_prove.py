@@ -102,7 +102,8 @@ def _run(args: argparse.Namespace) -> int:
     if jobs[0].path and not (args.no_hiding or args.as_boojum):
         raise ValueError(
             "a boojum proof cannot hide its witness: whoever has the proof may learn the private"
-            " inputs. If none of them is secret, say so with --no-hiding"
+            " inputs. If none of them is secret, say so with --no-hiding. For a secret witness,"
+            " write an AIR: `boojum-gpu air prove` hides by default"
         )
     if args.ray is not None and not jobs[0].path:
         raise ValueError(

@@ -17,6 +17,7 @@ from boojum_gpu.commitment._openings import (
     verify_mixed_openings,
     verify_openings,
 )
+from boojum_gpu.commitment._pruned import Pruning
 from boojum_gpu.commitment._shape import check_trace_shape
 from cudart_py.library import name_publicly
 
@@ -26,6 +27,7 @@ __all__ = [
     "MixedCommitment",
     "OpenedTree",
     "Opening",
+    "Pruning",
     "Queued",
     "check_trace_shape",
     "commit",

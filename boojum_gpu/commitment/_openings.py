@@ -29,6 +29,7 @@ class OpenedTree(NamedTuple):
     """The n openings of one tree, as ``leaves`` (n, width) and ``paths`` (n, depth, words).
 
     In a tree of mixed heights, ``joined`` has the rows that enter so many layers above the leaves.
+    Where ``partners`` (n, depth) is not -1, the sibling is that opening's node, and not the path's.
     """
 
     cap: Words
@@ -36,6 +37,7 @@ class OpenedTree(NamedTuple):
     leaves: Words
     paths: Words
     joined: Mapping[int, Words] = MappingProxyType({})
+    partners: NDArray[np.int64] | None = None
 
 
 def leaf_indexes(indexes: Iterable[int], leaves: int) -> list[int]:
@@ -150,7 +152,7 @@ def paths_reach_caps(
     for layer in range(max((tree.paths.shape[1] for tree in trees), default=0)):
         rising = [i for i, tree in enumerate(trees) if tree.paths.shape[1] > layer]
         children = np.concatenate([nodes[i] for i in rising])
-        siblings = np.concatenate([trees[i].paths[:, layer] for i in rising])
+        siblings = np.concatenate([_siblings(trees[i], layer, nodes[i]) for i in rising])
         is_right = np.concatenate([places[i] & 1 for i in rising])[:, None]
         parents = hasher.hash_nodes(
             np.where(is_right, siblings, children), np.where(is_right, children, siblings)
@@ -162,3 +164,10 @@ def paths_reach_caps(
                 nodes[i] = hasher.hash_nodes(nodes[i], *hasher.hash_leaves([rows]))
     reached = zip(trees, places, nodes, strict=True)
     return [(tree.cap[place] == node).all(axis=1) for tree, place, node in reached]
+
+
+def _siblings(tree: OpenedTree, layer: int, nodes: Words) -> Words:
+    if tree.partners is None:
+        return tree.paths[:, layer]
+    partners = tree.partners[:, layer]
+    return np.where(partners[:, None] < 0, tree.paths[:, layer], nodes[partners])

@@ -8,6 +8,8 @@ FRI is by Ben-Sasson, Bentov, Horesh and Riabzev (ICALP 2018), and the openings 
 DEEP-FRI (ITCS 2020). The transcript, the folding schedule and the leaves are boojum's.
 """
 
+from boojum_gpu.fri._deep import DeepQuotient
+from boojum_gpu.fri._fold import fold, fold_leaves
 from boojum_gpu.fri._openings import (
     Claim,
     OpeningProof,
@@ -31,11 +33,14 @@ __all__ = [
     "MAX_SECURITY_LEVEL",
     "Claim",
     "Committed",
+    "DeepQuotient",
     "FriConfig",
     "FriProof",
     "FriQuery",
     "OpeningProof",
     "VerificationError",
+    "fold",
+    "fold_leaves",
     "prove_low_degree",
     "prove_openings",
     "queue_low_degree",

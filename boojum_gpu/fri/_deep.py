@@ -16,10 +16,9 @@ from boojum_gpu._device.operands import Matrix
 from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives.evaluation import dot_columns
 from boojum_gpu._primitives.powers import first_powers
-from boojum_gpu.commitment import Commitment
 from boojum_gpu.expr import Fused, Row, fuse, powers
 from boojum_gpu.fields import ExtensionElement, horner
-from boojum_gpu.fri._rows import first_points, rows_at
+from boojum_gpu.fri._rows import rows_at
 from boojum_gpu.poly import Coefficients, Evaluations, LazyLde, Order
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch
 
@@ -35,7 +34,11 @@ class _Part(NamedTuple):
 
 
 class DeepQuotient:
-    """Each claim has a ``point``, the number of a ``commitment``, and a list of ``columns``."""
+    """h(x) = Σ δ^i (f_i(x) - v_i) / (x - z_i), for a protocol with a transcript of its own.
+
+    Each ``Claim`` has a ``point``, the number of a ``commitment`` among the matrices that the
+    methods get, and a list of ``columns``. Term i is the i-th of all those columns.
+    """
 
     def __init__(self, claims: Sequence[Any]) -> None:
         self._points: list[Any] = []
@@ -68,21 +71,20 @@ class DeepQuotient:
 
     def queue(
         self,
-        commitments: Sequence[Commitment],
-        degree_bound: int,
+        sources: Sequence[Evaluations | LazyLde],
+        x: Evaluations,
         values: DeviceSlice,
         delta: DeviceSlice,
-        stream: StreamLike,
+        stream: StreamLike = None,
     ) -> Evaluations:
-        """Compute h on the ``first_points``. ``values`` has every v_i, interleaved."""
-        field = commitments[0].domain.field
+        """Compute h on the points ``x``. ``values`` has every v_i, in the field's ``Extension``."""
+        field = x.field
         table = first_powers(delta, len(values), stream, field)
         offsets = alloc_scratch(field.Extension, len(self._spans), stream)
         for number, span in enumerate(self._spans):
             dot_columns(Matrix.column(values[span]), table[span], offsets[number], stream)
-        weights, x = DeviceMatrix(table, 1), first_points(commitments, degree_bound, stream)
+        weights = DeviceMatrix(table, 1)
 
-        sources = [commitment.polynomials for commitment in commitments]
         lazy = {n: source for n, source in enumerate(sources) if isinstance(source, LazyLde)}
         sums = []
         for size in {source.size for source in lazy.values()}:

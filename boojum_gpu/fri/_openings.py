@@ -18,7 +18,7 @@ from boojum_gpu.fields import Field, FieldArray, Words
 from boojum_gpu.fri._deep import DeepQuotient
 from boojum_gpu.fri._protocol import Committed, FriConfig, FriProof, require_transcript
 from boojum_gpu.fri._prover import checked_degree_bound, queue_codeword
-from boojum_gpu.fri._rows import as_codeword
+from boojum_gpu.fri._rows import as_codeword, first_points
 from boojum_gpu.fri._verifier import require_count, require_words, verify_low_degree
 from boojum_gpu.hashes import Transcript
 from boojum_gpu.poly import Domain, queue_evaluate
@@ -107,7 +107,9 @@ def queue_openings(
         values.append(Queued.array(own, -1))
     delta = transcript.queue_challenges(1, stream)
     together = Queued.all(values).words(stream).transmute(extension)
-    quotient = DeepQuotient(checked).queue(commitments, degree_bound, together, delta, stream)
+    x = first_points(commitments, degree_bound, stream)
+    quotient = DeepQuotient(checked).queue(sources, x, together, delta, stream)
+    del x
     quotient = as_codeword(quotient, domain.size, stream)
     fri = queue_codeword(config, transcript, commitments, quotient, stream, on_stage)
     return Queued.all([Queued.all(carried), fri]).then(lambda members: OpeningProof(*members))

@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
-from boojum_gpu._device import tuning
-from boojum_gpu._device.operands import Matrix, matrix_chunk
+from boojum_gpu._device.operands import matrix_chunk
 from boojum_gpu._failures import frees_on_error
-from boojum_gpu._primitives import powers
 from boojum_gpu.commitment import Commitment, Queued, commit_to_codeword
 from boojum_gpu.expr import Fused
 from boojum_gpu.fields import common_field
+from boojum_gpu.fri._fold import fold
 from boojum_gpu.fri._protocol import (
     FriConfig,
     FriProof,
@@ -20,8 +19,8 @@ from boojum_gpu.fri._protocol import (
 )
 from boojum_gpu.fri._rows import as_codeword, first_points, rows_at
 from boojum_gpu.hashes import Transcript
-from boojum_gpu.poly import Domain, Evaluations, LazyLde, Order
-from cudart_py import CudaStream, DeviceSlice, StreamLike, alloc_scratch
+from boojum_gpu.poly import Evaluations, LazyLde
+from cudart_py import CudaStream, StreamLike
 from cudart_py.checks import instance
 
 
@@ -90,7 +89,7 @@ def queue_codeword(
         )
         caps.append(layers[-1].queue_cap())
         transcript.queue_absorb_cap(caps[-1], config.hasher, stream)
-        codeword = _fold(codeword, transcript.queue_challenges(1, stream), count, stream)
+        codeword = fold(codeword, transcript.queue_challenges(1, stream), count, stream)
     # One coset is enough for the coefficients of a polynomial of the right degree.
     last = Evaluations(codeword.values, codeword.domain, codeword.order, config.final_length)
     final = matrix_chunk("the polynomial", last.coset(0).interpolate(stream).values).base_columns()
@@ -146,29 +145,3 @@ def checked_degree_bound(
                 f" have at least the configuration's {config.lde_factor}"
             )
     return degree_bound
-
-
-def _fold(
-    codeword: Evaluations, challenge: DeviceSlice, count: int, stream: StreamLike
-) -> Evaluations:
-    """Halve it ``count`` times, by the challenge and its squares. Each fold squares the points.
-
-    A long one is folded block by block, so that the halves in between take little memory.
-    """
-    source, domain = matrix_chunk("the codeword", codeword.values), codeword.domain
-    result = Matrix.column(
-        alloc_scratch(domain.field.VectorizedExtension, domain.size >> count, stream)
-    )
-    rows = min(tuning.current().lde_block_rows << count, domain.size)
-    factors = powers.first_powers(challenge, 1 << count, stream, domain.field)
-    for number in range(domain.size // rows):
-        matrix = source._replace(offset=source.offset + number * rows, rows=rows)
-        shift = domain.coset(number, rows).shift
-        for done in range(1, count + 1):
-            half = result._replace(offset=number * rows >> count, rows=rows >> count)
-            if done < count:
-                half = Matrix.column(alloc_scratch(result.slice.dtype, rows >> done, stream))
-            powers.fold(int(shift.inverse()), factors[1 << done - 1], matrix, half, stream)
-            matrix, shift = half, shift * shift
-    folded = Domain(result.rows, domain.shift ** (1 << count))
-    return Evaluations(result.slice, folded, Order.BIT_REVERSED)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boojum_gpu._bits import log2, reverse_bits
+from boojum_gpu._bits import log2
 from boojum_gpu.commitment import OpenedTree, Opening, paths_reach_caps
 from boojum_gpu.expr import Fused
-from boojum_gpu.fields import ExtensionElement, Field, FieldArray, Goldilocks, Words, horner
+from boojum_gpu.fields import Field, FieldArray, Goldilocks, Words, horner
+from boojum_gpu.fri._fold import fold_leaves
 from boojum_gpu.fri._protocol import (
     Committed,
     FriConfig,
@@ -80,7 +81,7 @@ def verify_low_degree(
         else FieldArray(tree.leaves.T, field)
         for committed, tree in zip(commitments, inputs.values(), strict=True)
     ]
-    all_arguments = _points(domain, indexes), rows, *arguments
+    all_arguments = domain.leaf_points(indexes), rows, *arguments
     require_one_row(function, *all_arguments)
     values = function(*all_arguments)
     for number, (tree, count, challenge) in enumerate(
@@ -94,31 +95,12 @@ def verify_low_degree(
             )
         _require_all(agree, "DEEP quotient", "the leaves do not give the first FRI layer's value")
         indexes = indexes >> count
-        values = _fold(entries, challenge, _points(domain, indexes << count))
+        values = fold_leaves(entries, challenge, domain, indexes)
         domain = Domain(domain.size >> count, domain.shift ** (1 << count))
-    final = horner(in_extension(*proof.final_polynomial), _points(domain, indexes))
+    final = horner(in_extension(*proof.final_polynomial), domain.leaf_points(indexes))
     _require_all(
         final == values, "final polynomial", "the last FRI layer does not fold to its value"
     )
-
-
-def _points(domain: Domain, indexes: NDArray[np.int64]) -> FieldArray:
-    """Return the points at these places of the bit-reversed domain."""
-    generator, size, field = int(domain.generator), domain.size, domain.field
-    powers = [pow(generator, reverse_bits(i, size), field.ORDER) for i in indexes.tolist()]
-    return FieldArray(powers, field) * domain.shift
-
-
-def _fold(entries: FieldArray, challenge: ExtensionElement, first_points: FieldArray) -> FieldArray:
-    """Fold each leaf to one value. Its neighbouring entries lie at opposite points, x and -x."""
-    count = entries.shape[1]
-    roots = _points(Domain(count, field=entries.Base), np.arange(0, count, 2))
-    inverses = first_points.inverse()[:, None] * roots.inverse()
-    while entries.shape[1] > 1:
-        a, b = entries[:, ::2], entries[:, 1::2]
-        entries = a + b + (a - b) * inverses * challenge
-        inverses, challenge = inverses[:, ::2] ** 2, challenge * challenge
-    return entries.reshape(-1)
 
 
 def _require_all(holds: NDArray[np.bool], check: str, detail: str) -> None:

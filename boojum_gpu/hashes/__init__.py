@@ -14,6 +14,7 @@ from boojum_gpu.hashes._hashers import (
     as_hasher,
 )
 from boojum_gpu.hashes._merkle import gather_rows
+from boojum_gpu.hashes._random import Randomness
 from boojum_gpu.hashes._suites import BN254, GOLDILOCKS, SUITES, Suite
 from boojum_gpu.hashes._transcript import Transcript
 from boojum_gpu.hashes._work import BLAKE2S_WORK, POSEIDON2_BN254_WORK, ProofOfWork
@@ -32,6 +33,7 @@ __all__ = [
     "SUITES",
     "Hasher",
     "ProofOfWork",
+    "Randomness",
     "Suite",
     "Transcript",
     "as_hasher",

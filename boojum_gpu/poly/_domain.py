@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+import numpy as np
+
 from boojum_gpu._bits import log2, power_of_two, reverse_bits
 from boojum_gpu._device.layouts import log_size
-from boojum_gpu.fields import BaseElement, Field, Goldilocks, checked_field, field_of, require_field
+from boojum_gpu.fields import (
+    BaseElement,
+    Field,
+    FieldArray,
+    Goldilocks,
+    checked_field,
+    field_of,
+    require_field,
+)
 from cudart_py.checks import any_integer, integer
 
 
@@ -63,6 +74,13 @@ class Domain:
     def point(self, index: int) -> BaseElement:
         """Return point number ``index`` in natural order. The last one is also -1."""
         return self.shift * self.generator ** (any_integer("index", index) % self.size)
+
+    def leaf_points(self, leaves: Iterable[int]) -> FieldArray:
+        """Return the points at these places of the bit-reversed order, which a tree's leaves have."""
+        generator, p = int(self.generator), self.field.ORDER
+        places = (integer("a leaf", leaf, 0, self.size - 1) for leaf in leaves)
+        powers = [pow(generator, reverse_bits(place, self.size), p) for place in places]
+        return FieldArray(np.array(powers, self.field.numpy_dtype), self.field) * self.shift
 
     def vanishing(self, x: Any) -> Any:
         """Evaluate the polynomial that is 0 on the domain, at a host value or an expression."""

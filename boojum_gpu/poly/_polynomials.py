@@ -17,7 +17,7 @@ from boojum_gpu.poly._evaluate import Evaluable
 from boojum_gpu.poly._lde import Lde
 from boojum_gpu.poly._storage import Columns, new_like, planar, reverse_runs
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch
-from cudart_py.checks import instance
+from cudart_py.checks import instance, integer
 
 _REVERSED = {Order.NATURAL: Order.BIT_REVERSED, Order.BIT_REVERSED: Order.NATURAL}
 
@@ -104,14 +104,17 @@ class Evaluations(Columns, Evaluable, OnDomain):
         order: Order = Order.NATURAL,
         trace_rows: int | None = None,
         stream: StreamLike = None,
+        *,
+        power: int = 1,
     ) -> Evaluations:
-        """Return the polynomial x on a domain: the point of each row."""
+        """Return the polynomial x on a domain, which is the point of each row, or a power of it."""
+        power = integer("power", power)
         size, is_reversed = instance("domain", domain, Domain).size, order is not Order.NATURAL
         x, exponents = (
             alloc_scratch(domain.field, size, stream),
             Exponents(0, log2(size), is_reversed),
         )
-        write_powers(domain.generator, exponents, x, stream, factor=int(domain.shift))
+        write_powers(domain.generator**power, exponents, x, stream, factor=int(domain.shift**power))
         written = Order.BIT_REVERSED if is_reversed else Order.NATURAL
         return cls(x, domain, written, trace_rows).reorder(order, stream)
 

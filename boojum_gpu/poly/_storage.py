@@ -86,6 +86,12 @@ class Columns:
         result._hold(self._view(planar(self._matrix, stream)))
         return result
 
+    def as_base(self, stream: StreamLike = None) -> Self:
+        """Return a matrix over the base field, with a polynomial for each coefficient from c0 on."""
+        result = copy.copy(self)
+        result._hold(self._view(planar(self._matrix, stream).base_columns(), is_single=False))
+        return result
+
     def to_host(self, stream: StreamLike = None) -> FieldArray:
         """Wait, and return the values as stored, in the shape (rows,) or (columns, rows)."""
         rows, cols = self._matrix.rows, len(self)

@@ -4,6 +4,8 @@ It is PLONK with LogUp lookups and FRI, written on the public blocks ``expr``, `
 ``commitment``, ``hashes`` and ``fri``. Start reading at ``_stages/prove.py``.
 """
 
+from boojum_gpu._formats.errors import FormatError, WitnessError
+from boojum_gpu._formats.sizes import parse_size
 from boojum_gpu.fri import VerificationError
 from boojum_gpu.hashes import BN254, GOLDILOCKS, Suite
 from boojum_gpu.prover._circuit.builder import CircuitBuilder
@@ -15,7 +17,6 @@ from boojum_gpu.prover._circuit.key import blank_key
 from boojum_gpu.prover._circuit.shivini import ShiviniSetup
 from boojum_gpu.prover._circuit.variables import Variables
 from boojum_gpu.prover._circuit.witness import Witness
-from boojum_gpu.prover._errors import FormatError, WitnessError
 from boojum_gpu.prover._protocol.boojum_file import Variant
 from boojum_gpu.prover._protocol.formats import refuse_circuit_file
 from boojum_gpu.prover._protocol.gate_set import GateSet
@@ -23,7 +24,7 @@ from boojum_gpu.prover._protocol.geometry import Geometry
 from boojum_gpu.prover._protocol.key import GateDescription, VerificationKey
 from boojum_gpu.prover._protocol.proof import DegreeProof, DegreeQuery, Proof, ProofConfig, Query
 from boojum_gpu.prover._stages.pending import PendingProof
-from boojum_gpu.prover._stages.plan import Plan, parse_size, plans
+from boojum_gpu.prover._stages.plan import Plan, plans
 from boojum_gpu.prover._stages.setup import Setup, prove, setup
 from boojum_gpu.prover._stages.storage import Storage
 from boojum_gpu.prover._verifier import verify

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from boojum_gpu._formats.json_files import JsonFile
 from boojum_gpu.commitment import DIGEST_WORDS
 from boojum_gpu.fields import ExtensionField
 from boojum_gpu.fri import (
@@ -20,7 +21,6 @@ from boojum_gpu.hashes import GOLDILOCKS, Hasher, Suite, Transcript
 from boojum_gpu.poly import Domain
 from boojum_gpu.prover._causes import with_other_causes
 from boojum_gpu.prover._protocol.constraints import Challenges, mismatches_at_z, require_none
-from boojum_gpu.prover._protocol.files import JsonFile
 from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.key import VerificationKey, key_digest
 from boojum_gpu.prover._protocol.layout import Layout, extension_values

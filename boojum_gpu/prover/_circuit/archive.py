@@ -15,10 +15,10 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from boojum_gpu._formats.errors import FormatError
+from boojum_gpu._formats.json_files import Node, parse_json
 from boojum_gpu.files import PathLike, replacing
 from boojum_gpu.prover._circuit.arrays import exact
-from boojum_gpu.prover._errors import FormatError
-from boojum_gpu.prover._protocol.files import Node, parse_json
 
 
 class Format(NamedTuple):

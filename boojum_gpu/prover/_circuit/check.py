@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boojum_gpu._formats.errors import WitnessError
 from boojum_gpu.fields import FieldArray, Words
 from boojum_gpu.prover._circuit.arrays import cell_values
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._circuit.lookups import Lookups
-from boojum_gpu.prover._errors import WitnessError
 from boojum_gpu.prover._protocol.layout import Layout, PlacedGate
 from cudart_py.checks import instance
 

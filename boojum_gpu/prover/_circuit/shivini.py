@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boojum_gpu._formats.json_files import as_format_error
 from boojum_gpu.prover._circuit.arrays import EMPTY
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._circuit.key import checked_key
 from boojum_gpu.prover._protocol.bincode import Reader
-from boojum_gpu.prover._protocol.files import as_format_error
 from boojum_gpu.prover._protocol.formats import Source, opened
 from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.key import VerificationKey

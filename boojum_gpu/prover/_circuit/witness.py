@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from boojum_gpu._device.operands import plain_slice
+from boojum_gpu._formats.json_files import as_format_error
 from boojum_gpu.fields import BF
 from boojum_gpu.files import PathLike, replacing
 from boojum_gpu.prover._circuit.arrays import exact
 from boojum_gpu.prover._protocol.bincode import Reader
-from boojum_gpu.prover._protocol.files import as_format_error
 from boojum_gpu.prover._protocol.formats import HEAD_BYTES, Source, opened, refusing
 from boojum_gpu.prover._protocol.key import checked_locations
 from boojum_gpu.prover._protocol.limits import MAX_COLUMNS, MAX_POINTS

@@ -14,7 +14,7 @@ from typing import IO, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from boojum_gpu.prover._errors import FormatError
+from boojum_gpu._formats.errors import FormatError
 
 MAX_STRUCTS = 2**17  # Each becomes a dictionary. The largest proof has about 2^15.
 

@@ -6,10 +6,8 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
-from boojum_gpu.files import PathLike, replacing
-from boojum_gpu.prover._errors import FormatError
-from boojum_gpu.prover._protocol.bincode import U32, Reader, Schema
-from boojum_gpu.prover._protocol.files import (
+from boojum_gpu._formats.errors import FormatError
+from boojum_gpu._formats.json_files import (
     MAX_JSON_BYTES,
     JsonFile,
     as_format_error,
@@ -17,6 +15,8 @@ from boojum_gpu.prover._protocol.files import (
     parse_json,
     unwrapped,
 )
+from boojum_gpu.files import PathLike, replacing
+from boojum_gpu.prover._protocol.bincode import U32, Reader, Schema
 from boojum_gpu.prover._protocol.formats import HEAD_BYTES, Source, is_bincode, opened, refusing
 from cudart_py.checks import instance, integer
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TypeAlias
 
+from boojum_gpu._formats.errors import FormatError
+from boojum_gpu._formats.json_files import as_format_error
 from boojum_gpu.files import PathLike
-from boojum_gpu.prover._errors import FormatError
-from boojum_gpu.prover._protocol.files import as_format_error
 from boojum_gpu.prover._protocol.limits import MAX_COLUMNS, MAX_QUERIES
 
 Source: TypeAlias = PathLike | IO[bytes]

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from boojum_gpu import gates
+from boojum_gpu._formats.json_files import JsonFile, Node
 from boojum_gpu.gates import Formula, Gate, get_gate_for_type
-from boojum_gpu.prover._protocol.files import JsonFile, Node
 from boojum_gpu.prover._protocol.geometry import Geometry
 from boojum_gpu.prover._protocol.limits import MAX_COLUMNS, MAX_GATES
 from cudart_py.checks import instance, integer

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any
 
-from boojum_gpu.prover._protocol.files import Node
+from boojum_gpu._formats.json_files import Node
 from boojum_gpu.prover._protocol.limits import MAX_COLUMNS
 from cudart_py.checks import integer
 

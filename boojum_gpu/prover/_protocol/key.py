@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 
 from boojum_gpu._bits import power_of_two
+from boojum_gpu._formats.json_files import Node
 from boojum_gpu.fields import Words
 from boojum_gpu.hashes import GOLDILOCKS, Suite
 from boojum_gpu.prover._protocol import selectors
 from boojum_gpu.prover._protocol.boojum_file import BoojumFile
-from boojum_gpu.prover._protocol.files import Node
 from boojum_gpu.prover._protocol.formats import enums_around_key
 from boojum_gpu.prover._protocol.gate_set import GateSet, read_gates
 from boojum_gpu.prover._protocol.geometry import Geometry, geometry_to_json, read_geometry

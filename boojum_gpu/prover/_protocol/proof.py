@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from boojum_gpu._bits import log2, power_of_two
+from boojum_gpu._formats.json_files import Node
 from boojum_gpu.commitment import Opening
 from boojum_gpu.fields import Words
 from boojum_gpu.fri import MAX_SECURITY_LEVEL, FriConfig, FriProof, FriQuery
 from boojum_gpu.hashes import Suite
 from boojum_gpu.prover._protocol.boojum_file import BoojumFile
-from boojum_gpu.prover._protocol.files import Node
 from boojum_gpu.prover._protocol.formats import enums_around_proof
 from boojum_gpu.prover._protocol.layout import ORACLES
 from boojum_gpu.prover._protocol.limits import MAX_FRI_LAYERS, MAX_POINTS, MAX_QUERIES

@@ -6,16 +6,15 @@ A dry run makes every allocation and launch of the real one. So no formula stand
 from __future__ import annotations
 
 import json
-import re
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from boojum_gpu._device import tuning
+from boojum_gpu._formats.sizes import describe_size, with_headroom
 from boojum_gpu.commitment import DIGEST_WORDS
 from boojum_gpu.fields import BF
 from boojum_gpu.prover._protocol.key import VerificationKey
@@ -28,15 +27,6 @@ from boojum_gpu.prover._stages.witness import trace_columns, write_multiplicitie
 from cudart_py import CudaError, CudaErrorCode, Module, alloc_scratch, u32
 from cudart_py.checks import instance, integer
 from cudart_py.dry_run import dry_run
-
-# A pool reserves in steps, and a real device also holds the kernels. So a plan needs one part in
-# this many more than it allocates.
-_HEADROOM = 16
-_UNITS = {"": 1, "b": 1} | {
-    f"{prefix}{kind}b": base ** (power + 1)
-    for power, prefix in enumerate("kmgt")
-    for kind, base in (("", 1000), ("i", 1024))
-}
 
 
 @dataclass(frozen=True)
@@ -57,7 +47,7 @@ class Plan:
     @property
     def required_bytes(self) -> int:
         """The smallest memory limit that allows this plan. It has room for the pool's own waste."""
-        return self.peak_bytes + self.peak_bytes // _HEADROOM
+        return with_headroom(self.peak_bytes)
 
 
 class Sizes(NamedTuple):
@@ -155,21 +145,3 @@ def _dry_run(
         del setup
         shared_bytes = run.used_bytes
     return Plan(storage, setup_bytes, run.peak_bytes, shared_bytes, tuple(run.modules))
-
-
-def parse_size(size: int | str) -> int:
-    """Return the bytes of a number, or of a text such as "6GiB", "1.5 GB" or "800MiB"."""
-    if not isinstance(size, str):
-        return integer("a size in bytes", size)
-    found = re.fullmatch(r"\s*([0-9]{1,20}(?:\.[0-9]{1,20})?)\s*([a-z]*)\s*", size.lower())
-    if not found or found[2] not in _UNITS:
-        raise ValueError(
-            f"{size!r:.60} is no size: write a number of bytes, or one with a unit such as 6GiB"
-            " (2^30 each) or 6GB (10^9 each)"
-        )
-    return int(Fraction(found[1]) * _UNITS[found[2]])
-
-
-def describe_size(size: int) -> str:
-    """Round up, so that a user can give the result as a limit."""
-    return f"{size:,} bytes ({-(-100 * size // 2**30) / 100:.2f} GiB)"

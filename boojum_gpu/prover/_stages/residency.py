@@ -9,8 +9,9 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from boojum_gpu._formats.sizes import describe_size
 from boojum_gpu.prover._stages.pending import Prover
-from boojum_gpu.prover._stages.plan import Plan, describe_size
+from boojum_gpu.prover._stages.plan import Plan
 from cudart_py import device_synchronize, get_device, get_scratch_available_bytes
 
 _lock = threading.RLock()

@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from boojum_gpu._failures import frees_on_error
+from boojum_gpu._formats.errors import FormatError
+from boojum_gpu._formats.sizes import parse_size
 from boojum_gpu.fields import Words
 from boojum_gpu.files import PathLike
 from boojum_gpu.hashes import GOLDILOCKS, Suite
@@ -16,7 +18,6 @@ from boojum_gpu.profiling import stages
 from boojum_gpu.prover._circuit.check import find_fault, require_table_ids, require_witness
 from boojum_gpu.prover._circuit.circuit import Circuit
 from boojum_gpu.prover._circuit.witness import Witness
-from boojum_gpu.prover._errors import FormatError
 from boojum_gpu.prover._protocol.formats import Source
 from boojum_gpu.prover._protocol.gate_set import GateSet
 from boojum_gpu.prover._protocol.key import VerificationKey
@@ -25,7 +26,7 @@ from boojum_gpu.prover._protocol.proof import Proof, ProofConfig
 from boojum_gpu.prover._stages.fixed import DeviceSetup, FixedArrays
 from boojum_gpu.prover._stages.matching import require_same_cap, require_same_parameters
 from boojum_gpu.prover._stages.pending import PendingProof, Prover, one_ahead
-from boojum_gpu.prover._stages.plan import Plan, Sizes, fastest_plan, parse_size
+from boojum_gpu.prover._stages.plan import Plan, Sizes, fastest_plan
 from boojum_gpu.prover._stages.residency import Residency
 from boojum_gpu.prover._stages.setup_file import StoredSetup
 from cudart_py import DeviceSlice, StreamLike
@@ -317,5 +318,6 @@ def _require_no_hiding(hiding: bool | None, as_boojum: bool) -> None:
     if not as_boojum if hiding is None else boolean("hiding", hiding):
         raise ValueError(
             "a boojum proof cannot hide its witness: whoever has the proof may learn the private"
-            " inputs. If none of them is secret, say so with hiding=False"
+            " inputs. If none of them is secret, say so with hiding=False. For a secret"
+            " witness, write an AIR: boojum_gpu.air hides by default"
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boojum_gpu._formats.errors import FormatError
 from boojum_gpu.commitment import DIGEST_WORDS
 from boojum_gpu.fields import Words
 from boojum_gpu.files import PathLike
@@ -14,7 +15,6 @@ from boojum_gpu.hashes import Suite
 from boojum_gpu.prover._circuit import archive
 from boojum_gpu.prover._circuit.arrays import exact
 from boojum_gpu.prover._circuit.circuit import FIXED_ARRAY_TYPES, Circuit
-from boojum_gpu.prover._errors import FormatError
 from boojum_gpu.prover._protocol.formats import Source, opened
 from boojum_gpu.prover._protocol.key import VerificationKey
 from boojum_gpu.prover._protocol.proof import ProofConfig

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from boojum_gpu._formats.json_files import dump_json
 from boojum_gpu.prover import Proof, Variant
-from boojum_gpu.prover._protocol.files import dump_json
 from tools.fuzz_files import STORED
 
 EDGES = [2**64 - 1, *(10**digits + step for digits in range(20) for step in (-1, 0, 1))]

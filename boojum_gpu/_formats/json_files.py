@@ -11,11 +11,11 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from boojum_gpu._formats.decimals import join_with_lists
+from boojum_gpu._formats.errors import FormatError
 from boojum_gpu.commitment import DIGEST_WORDS
 from boojum_gpu.fields import P, Words
 from boojum_gpu.files import PathLike, replacing
-from boojum_gpu.prover._errors import FormatError
-from boojum_gpu.prover._protocol.decimals import join_with_lists
 from cudart_py.checks import type_name
 
 MAX_JSON_BYTES = 2**26
@@ -35,21 +35,24 @@ def as_format_error(source: object) -> Iterator[None]:
         raise FormatError(f"{source}: {error}" if source else str(error)) from None
 
 
-def check_json_size(data: bytes) -> None:
-    """Count the punctuation, which bounds the parser's time and memory before it starts."""
-    if len(data) > MAX_JSON_BYTES:
-        raise FormatError(f"it is larger than the limit of {MAX_JSON_BYTES >> 20} MiB")
+def check_json_size(data: bytes, scale: int = 1) -> None:
+    """Count the punctuation, which bounds the parser's time and memory before it starts.
+
+    ``scale`` multiplies all limits.
+    """
+    if len(data) > scale * MAX_JSON_BYTES:
+        raise FormatError(f"it is larger than the limit of {scale * MAX_JSON_BYTES >> 20} MiB")
     text = np.frombuffer(data, np.uint8)  # which counts ten times as fast as bytes do
     lists, objects, quotes, commas = (np.count_nonzero(text == mark) for mark in b'[{",')
-    if lists + objects + quotes // 2 > _MAX_CONTAINERS_AND_STRINGS:
-        limit = f"{_MAX_CONTAINERS_AND_STRINGS:,} lists, objects and strings"
+    if lists + objects + quotes // 2 > scale * _MAX_CONTAINERS_AND_STRINGS:
+        limit = f"{scale * _MAX_CONTAINERS_AND_STRINGS:,} lists, objects and strings"
         raise FormatError(f"it has more than the limit of {limit}")
-    if commas >= _MAX_VALUES:
-        raise FormatError(f"it has more than the limit of {_MAX_VALUES:,} values")
+    if commas >= scale * _MAX_VALUES:
+        raise FormatError(f"it has more than the limit of {scale * _MAX_VALUES:,} values")
 
 
-def parse_json(data: bytes) -> Any:
-    check_json_size(data)
+def parse_json(data: bytes, scale: int = 1) -> Any:
+    check_json_size(data, scale)
     try:
         return json.loads(data, object_pairs_hook=_without_repeated_keys)
     except RecursionError:
@@ -149,7 +152,7 @@ class Node:
         )
         if wrong is not None:
             Node(values[wrong], f"{self._path}[{wrong}]").integer(limit)
-        if count is not None:
+        if count is not None and count != len(values):
             self.items(count)
         return np.array(values, np.uint64)
 

@@ -1,4 +1,4 @@
-"""What the prover raises, beside the usual errors for bad arguments."""
+"""What the provers raise, beside the usual errors for bad arguments."""
 
 
 class FormatError(ValueError):
@@ -6,10 +6,15 @@ class FormatError(ValueError):
 
 
 class WitnessError(ValueError):
-    """The witness does not satisfy the circuit. ``gate`` is a gate's name, or "lookup"."""
+    """The witness does not satisfy the circuit or the AIR.
+
+    ``gate`` is a gate's name, an AIR's constraint as in "constraint 2", or "lookup". For an AIR's
+    lookup, ``values`` is the tuple that does not balance.
+    """
 
     row: int
     gate: str
+    values: tuple[int, ...] = ()
 
     def __init__(self, row: int, gate: str, detail: str) -> None:
         super().__init__(row, gate, detail)
