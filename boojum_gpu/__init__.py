@@ -1,7 +1,7 @@
-"""Goldilocks operations for GPU provers: a port of zkSync's ``boojum-cuda``.
+"""Operations for GPU provers over Goldilocks, BabyBear and KoalaBear, with ``boojum-cuda``'s API.
 
 An operation checks its arguments, queues its kernels on ``stream`` and returns without waiting.
-It takes any 64-bit word as a field element, and every computed result is below p.
+It takes any word as a field element, and every computed result is below p.
 """
 
 from boojum_gpu._device.cpp_types import DeviceType

@@ -1,23 +1,13 @@
 """Poseidon2, its sponge, its compression and the challenger give what Plonky3 has recorded."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 
-from boojum_gpu.fields import BabyBear, KoalaBear
 from boojum_gpu.hashes import Transcript, _small, as_hasher
 from cudart_py import DeviceAllocation
 from tests import reference_plonky3
+from tests.plonky3.vectors import VECTORS
 from tests.support import to_device
-
-VECTORS = json.loads(Path(__file__).with_name("vectors.json").read_text())
-
-
-@pytest.fixture(params=[BabyBear, KoalaBear], ids=lambda field: field.NAME)
-def field(request):
-    return request.param
 
 
 def test_the_permutation(field):
