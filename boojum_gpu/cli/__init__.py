@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from boojum_gpu.cli import _commit, _info, _prove, _setup, _verify, _warm
+from boojum_gpu.cli import _air, _commit, _info, _prove, _setup, _verify, _warm
 from boojum_gpu.cli._progress import print_beside_bars
 from cudart_py import CompileError, CudaError
 
@@ -17,10 +17,10 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for input or a set-up that it cannot use."""
     parser = argparse.ArgumentParser(
-        prog="boojum-gpu", description="zkSync's GPU prover primitives, in Python."
+        prog="boojum-gpu", description="GPU provers for zkSync's boojum and for Plonky3."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in _info, _warm, _commit, _setup, _prove, _verify:
+    for module in _info, _warm, _commit, _setup, _prove, _verify, _air:
         module.add_command(commands)
     args = parser.parse_args(argv)
     with warnings.catch_warnings():

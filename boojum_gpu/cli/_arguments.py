@@ -26,15 +26,30 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         "--suite", choices=[GOLDILOCKS.name, BN254.name], help=f"default: {GOLDILOCKS.name}"
     )
     parser.add_argument(
+        "--format", choices=["json", "bincode"], default="json", help="of keys and proofs"
+    )
+    add_run_arguments(parser)
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags of the memory and the report."""
+    parser.add_argument(
         "--memory-limit",
         metavar="SIZE",
         help="the most device memory to take, such as 6GiB (default: what is free)",
     )
     parser.add_argument(
-        "--format", choices=["json", "bincode"], default="json", help="of keys and proofs"
-    )
-    parser.add_argument(
         "--json", action="store_true", help="print only results and times, as JSON, one to a line"
+    )
+
+
+def add_ray_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ray",
+        nargs="?",
+        const="local",
+        metavar="ADDRESS",
+        help="prove on each GPU of that Ray cluster, or of a new local one",
     )
 
 

@@ -1,4 +1,4 @@
-"""Proves many jobs, each into a folder of its own."""
+"""Proves a command's one job into its folder, or many jobs into a folder each."""
 
 import errno
 import os
@@ -10,24 +10,57 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from boojum_gpu.cli._job import Job, Outcome, Settings
+from boojum_gpu.cli._folders import require_writable
+from boojum_gpu.cli._inputs import read_input
+from boojum_gpu.cli._job import Job, Outcome, Prover
 from boojum_gpu.cli._ledger import Ledger
-from boojum_gpu.cli._progress import print_beside_bars, progress_bar
+from boojum_gpu.cli._progress import print_beside_bars, progress_bar, shown_stages
 from boojum_gpu.cli._read_ahead import files_at_once
-from boojum_gpu.cli._report import Report, describe
+from boojum_gpu.cli._report import Report, describe, reporting
 from boojum_gpu.cli._worker import Worker
 
 _DISK_IS_FULL = errno.ENOSPC, errno.EDQUOT
 
 
-def prove_all(
-    jobs: Sequence[Job], out: Path, settings: Settings, ray_address: str | None, report: Report
+def run_jobs(
+    jobs: Sequence[Job], prover: Prover, out: Path, ray_address: str | None, as_json: bool
+) -> int:
+    """Prove and report them, and return the exit status."""
+    require_writable(out, "Choose another --out")
+    with reporting(as_json) as report:
+        if ray_address is not None or len(jobs) > 1:
+            return _prove_all(jobs, out, prover, ray_address, report)
+        _prove_one(jobs[0], out, prover, report)
+    return 0
+
+
+def _prove_one(job: Job, out: Path, prover: Prover, report: Report) -> None:
+    ledger = Ledger({job: out}, prover, report)
+    with shown_stages(prover.STAGES, report.say) as stages:
+        try:
+            ledger.folders[job].check()
+            outcome = Worker(prover).run(job, read_input, stages)
+            if outcome.error:
+                raise ValueError(outcome.error)
+            ledger.publish(outcome)
+        except BaseException as error:
+            kept = ledger.describe_kept(job)
+            message = ". ".join(filter(None, [describe(error), kept]))
+            ledger.report("failed", Outcome(job, message, stages.times_ms))
+            error.add_note(kept)
+            raise
+    report.say(prover.describe(outcome.facts))
+    report.say(f"wrote {', '.join(reversed([*outcome.files]))} and job.json to {out}")
+
+
+def _prove_all(
+    jobs: Sequence[Job], out: Path, prover: Prover, ray_address: str | None, report: Report
 ) -> int:
     """Prove each job that is not done yet, and return the exit status.
 
     The status is 1 if a job has failed. A full disk ends the batch with ``OSError``.
     """
-    ledger = Ledger(_places(jobs, out), settings, report)
+    ledger = Ledger(_places(jobs, out), prover, report)
     unfinished, counts = dict.fromkeys(jobs), Counter[str]()
 
     def settle(outcome: Outcome) -> None:
@@ -38,7 +71,7 @@ def prove_all(
     try:
         with (
             progress_bar(len(jobs), "proof") as bar,
-            closing(_outcomes(jobs, ledger, settings, ray_address)) as outcomes,
+            closing(_outcomes(jobs, ledger, prover, ray_address)) as outcomes,
             ThreadPoolExecutor(1, "write") as writer,  # an interrupt lets it finish its folder
         ):
             writing: Future[None] | None = None
@@ -62,7 +95,7 @@ def prove_all(
 
 
 def _outcomes(
-    jobs: Sequence[Job], ledger: Ledger, settings: Settings, ray_address: str | None
+    jobs: Sequence[Job], ledger: Ledger, prover: Prover, ray_address: str | None
 ) -> Generator[Outcome, None, None]:
     """Yield an outcome for each job. That of a job that is done has neither files nor an error."""
     waiting = []
@@ -76,11 +109,11 @@ def _outcomes(
     finally:
         pool.shutdown(cancel_futures=True)
     if ray_address is None or not waiting:
-        yield from Worker(settings).run_all(waiting)
+        yield from Worker(prover).run_all(waiting)
     else:
         from boojum_gpu.cli._fleet import prove_on_ray
 
-        yield from prove_on_ray(waiting, settings, ray_address)
+        yield from prove_on_ray(waiting, prover, ray_address)
 
 
 def _without_work(ledger: Ledger, job: Job) -> Outcome | None:
@@ -130,7 +163,7 @@ def _names(jobs: Sequence[Job]) -> list[tuple[str, ...]]:
     Witnesses of one name also take as many of the folders above them as tell them apart.
     """
     trails: list[tuple[str, ...]] = []
-    for path, recipe in jobs:
+    for path, recipe, _ in jobs:
         assert path is not None
         if not path.stem.strip("."):
             raise ValueError(f"{path} has no name that its folder could take")

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from boojum_gpu.cli._job import Job, Outcome, Settings
+from boojum_gpu.cli._job import Job, Outcome, Prover
 from boojum_gpu.cli._schedule import Schedule
 from boojum_gpu.cli._shipping import Depot
 from boojum_gpu.cli._worker import Worker
@@ -29,7 +29,7 @@ _LOCAL_ONLY = {
 
 
 def prove_on_ray(
-    jobs: Sequence[Job], settings: Settings, address: str
+    jobs: Sequence[Job], prover: Prover, address: str
 ) -> Generator[Outcome, None, None]:
     """Prove the jobs on the cluster at ``address``, and yield the outcomes as they arrive."""
     with local_only() if address == "local" else nullcontext():
@@ -37,7 +37,7 @@ def prove_on_ray(
         try:
             workers, count = _place_workers(ray, address)
             depot = Depot(ray, jobs)
-            schedule = Schedule(ray, lambda: workers.remote(settings), count, jobs, depot.parcel)
+            schedule = Schedule(ray, lambda: workers.remote(prover), count, jobs, depot.parcel)
             for outcome in schedule.outcomes():
                 depot.finish(outcome.job)
                 yield outcome

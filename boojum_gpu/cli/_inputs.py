@@ -1,7 +1,9 @@
 """Reads the files that jobs are made of. Their content travels, so workers share no file system."""
 
+import hashlib
 import io
 import json
+import math
 import stat
 import zipfile
 import zlib
@@ -49,6 +51,10 @@ def read_input(path: Path, limit: int = _MAX_FILE_BYTES) -> bytes:
     input_size(path, limit)
     with _reading(path):
         return path.read_bytes()
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def read_into(path: Path, buffer: memoryview) -> None:
@@ -138,25 +144,29 @@ def parse_witness(content: memoryview) -> Witness:
     if _starts_with(content, b"PK\3\4"):
         return witness_of(parse_circuit(content))
     if _starts_with(content, npy.MAGIC_PREFIX):
-        return Witness(_npy_values(content))
+        values = npy_view(content)
+        if values.dtype.kind not in "iu" or values.ndim != 1:
+            raise FormatError(
+                f"it is an array of {values.dtype} with the shape {values.shape}; a witness must be"
+                " one list of integers"
+            )
+        return Witness(values)
     return Witness.from_bytes(content)
 
 
-def _npy_values(content: memoryview) -> NDArray[Any]:
-    """Return a view of the list in a ``.npy`` file. NumPy's own reader would copy it."""
+def npy_view(content: memoryview) -> NDArray[Any]:
+    """Return a view of the array in a ``.npy`` file. NumPy's own reader would copy it."""
     file = _as_file(content)
     with reading_npy():
         if (version := npy.read_magic(file)) not in ((1, 0), (2, 0), (3, 0)):
             raise ValueError(f"its version is {version}")
         read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
+        shape, is_fortran, dtype = read_header(file)
+        if min(shape, default=0) < 0 or not dtype.itemsize:
+            raise ValueError(f"it is an array of {dtype} with the shape {shape}")
     if dtype.hasobject:
         raise FormatError(PICKLED)
-    if dtype.kind not in "iu" or len(shape) != 1 or shape[0] < 0:
-        raise FormatError(
-            f"it is an array of {dtype} with the shape {shape}; a witness must be one list of"
-            " integers"
-        )
-    if shape[0] * dtype.itemsize > len(content) - file.tell():
+    if math.prod(shape) * dtype.itemsize > len(content) - file.tell():
         raise FormatError(TRUNCATED)
-    return np.frombuffer(content, dtype, shape[0], file.tell())
+    values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
+    return values.reshape(shape, order="F" if is_fortran else "C")

@@ -7,19 +7,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from boojum_gpu.cli._job import Job, Outcome, Settings
+from boojum_gpu.cli._job import Job, Outcome, Prover
 from boojum_gpu.cli._outputs import OutputFolder, file_sha256
 from boojum_gpu.cli._progress import WRITE
-from boojum_gpu.cli._record import JobRecord
+from boojum_gpu.cli._record import Record
 from boojum_gpu.cli._report import Report
 
 
 class Ledger:
     """Publishes and reports the outcomes of jobs, each in its folder."""
 
-    def __init__(self, places: Mapping[Job, Path], settings: Settings, report: Report) -> None:
-        self.folders = {job: OutputFolder(path, settings.format) for job, path in places.items()}
-        self._settings, self._report = settings, report
+    def __init__(self, places: Mapping[Job, Path], prover: Prover, report: Report) -> None:
+        self.folders = {job: OutputFolder(path, prover.outputs) for job, path in places.items()}
+        self._prover, self._report = prover, report
         self._setup_digests: dict[Path, str] = {}
         self._hashing_a_setup = threading.Lock()
 
@@ -34,19 +34,21 @@ class Ledger:
         folder = self.folders[job]
         return folder.describe_kept(self._wanted(job) if folder.path.exists() else None)
 
-    def _wanted(self, job: Job) -> JobRecord | None:
+    def _wanted(self, job: Job) -> Record | None:
         """Return what the job asks for, or None if one of its files cannot be read."""
-        recipe, setup = job.recipe, job.recipe.path
-        if not all(os.path.isfile(path) for path in (job.path, setup) if path):
+        if not all(os.path.isfile(path) for path in (job.path, job.recipe.path) if path):
             return None
-        as_boojum, format, _ = self._settings
-        record = JobRecord.asking_for(recipe, recipe.known_options(), as_boojum, format)
-        with suppress(OSError):
+
+        def digest(path: Path) -> str:
+            if path == job.path:
+                return file_sha256(path)
             with self._hashing_a_setup:
-                if setup and setup not in self._setup_digests:
-                    self._setup_digests[setup] = file_sha256(setup)
-            digest = file_sha256(job.path) if job.path else None
-            return record.of_files(digest, self._setup_digests[setup] if setup else None)
+                if path not in self._setup_digests:
+                    self._setup_digests[path] = file_sha256(path)
+                return self._setup_digests[path]
+
+        with suppress(OSError):
+            return self._prover.wanted(job, digest)
         return None
 
     def publish(self, outcome: Outcome) -> None:

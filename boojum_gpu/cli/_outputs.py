@@ -12,7 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from boojum_gpu.cli._folders import require_writable
-from boojum_gpu.cli._record import OUTPUT_NAMES, Format, JobRecord
+from boojum_gpu.cli._inputs import sha256
+from boojum_gpu.cli._record import Record, load_record
 from boojum_gpu.files import draft_beside, drafting
 from boojum_gpu.prover import FormatError, GateSet, Proof, VerificationKey
 
@@ -25,7 +26,7 @@ _JSON_TYPES: dict[str, type[VerificationKey | GateSet | Proof]] = {
 _PROOFS = "proof.json", "proof.bin"
 # Files arrive in this order and leave in the reverse one. So even if the process is killed between
 # two renames, a proof lies only beside its own key, and the record accounts for all that is there.
-_ORDER = _RECORD, "vk.json", "vk.bin", "gates.json", *_PROOFS
+_ORDER = _RECORD, "vk.json", "vk.bin", "gates.json", "public_values.json", *_PROOFS
 _REMEDY = "Choose another --out"
 
 
@@ -45,8 +46,8 @@ def file_sha256(path: Path) -> str:
 class OutputFolder:
     """The folder of one proof. It need not exist, may be a link, and may hold other files."""
 
-    def __init__(self, path: Path, format: Format) -> None:
-        self.path, self._outputs = path, OUTPUT_NAMES[format]
+    def __init__(self, path: Path, outputs: Sequence[str]) -> None:
+        self.path, self._outputs = path, outputs
 
     def check(self) -> None:
         """Raise ``ValueError`` now if ``publish`` would refuse later."""
@@ -55,16 +56,17 @@ class OutputFolder:
             with self._locked():
                 self._inspect()
 
-    def holds(self, wanted: JobRecord) -> bool:
+    def holds(self, wanted: Record) -> bool:
         """Tell whether the outputs of that job are all here, as they were written."""
         if not self.path.exists():
             return False
         with self._locked():
             record, present, changed = self._inspect()
-        is_whole = not changed and {*self._outputs} <= {*present}
-        return is_whole and record is not None and record.fulfils(wanted) and bool(record.outputs)
+        if record is None or not record.outputs:
+            return False
+        return not changed and {*record.outputs} <= {*present} and record.fulfils(wanted)
 
-    def describe_kept(self, wanted: JobRecord | None) -> str:
+    def describe_kept(self, wanted: Record | None) -> str:
         """Return a note on the earlier proof for the message of a failed job, if there is one.
 
         ``wanted`` is None if the job's files could not be read.
@@ -81,9 +83,9 @@ class OutputFolder:
             return ""  # that proof is not ours
         return f"{self.path} keeps an earlier proof, which {state}"
 
-    def publish(self, record: JobRecord, files: Mapping[str, bytes]) -> None:
+    def publish(self, record: Record, files: Mapping[str, bytes]) -> None:
         """Write all of the files and their record, or none."""
-        digests = {name: hashlib.sha256(files[name]).hexdigest() for name in self._outputs}
+        digests = {name: sha256(content) for name, content in files.items()}
         contents = {_RECORD: replace(record, outputs=digests).to_bytes(), **files}
         try:
             if self.path.exists() or not self._create(contents):
@@ -136,7 +138,7 @@ class OutputFolder:
                 else:
                     aside.unlink()
 
-    def _inspect(self) -> tuple[JobRecord | None, list[str], set[str]]:
+    def _inspect(self) -> tuple[Record | None, list[str], set[str]]:
         """Return the record, the files to replace, and those of them that have changed since.
 
         It refuses a foreign file that is in the way.
@@ -144,10 +146,10 @@ class OutputFolder:
         record = None
         if self._existing([_RECORD]):
             try:
-                record = JobRecord.load(self.path / _RECORD)
+                record = load_record(self.path / _RECORD)
             except FormatError:
                 raise _foreign_file_error(self.path / _RECORD) from None
-        recorded = OUTPUT_NAMES[record.format] if record else ()
+        recorded = record.output_names if record else ()
         present = self._existing([*self._outputs, *recorded])
         if foreign := [name for name in present if name not in (recorded or _JSON_TYPES)]:
             raise _foreign_file_error(self.path / foreign[0])

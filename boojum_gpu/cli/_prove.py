@@ -8,21 +8,15 @@ from typing import Any
 from boojum_gpu.cli._arguments import (
     CIRCUIT_HELP,
     VK_HELP,
+    add_ray_argument,
     add_shared_arguments,
     memory_limit,
     recipe_from,
 )
-from boojum_gpu.cli._batch import prove_all
-from boojum_gpu.cli._folders import require_writable
-from boojum_gpu.cli._inputs import read_input
-from boojum_gpu.cli._job import Job, Outcome, Settings
-from boojum_gpu.cli._ledger import Ledger
-from boojum_gpu.cli._progress import shown_stages
+from boojum_gpu.cli._batch import run_jobs
+from boojum_gpu.cli._boojum_jobs import BoojumProver
+from boojum_gpu.cli._job import Job
 from boojum_gpu.cli._recipe import Recipe
-from boojum_gpu.cli._report import Report, describe, describe_circuit, reporting
-from boojum_gpu.cli._worker import Worker
-
-_STAGES = 12  # from reading to writing, with a degree proof
 
 
 @dataclass
@@ -86,19 +80,13 @@ def add_command(commands: Any) -> None:
         action="store_true",
         help="make exactly Rust's proof, without our additions; implies --no-hiding",
     )
-    parser.add_argument(
-        "--ray",
-        nargs="?",
-        const="local",
-        metavar="ADDRESS",
-        help="prove on each GPU of that Ray cluster, or of a new local one",
-    )
+    add_ray_argument(parser)
     add_shared_arguments(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(args: argparse.Namespace) -> int:
-    settings, jobs = Settings(args.as_boojum, args.format, memory_limit(args)), _jobs(args)
+    prover, jobs = BoojumProver(args.as_boojum, args.format, memory_limit(args)), _jobs(args)
     if jobs[0].path and not (args.no_hiding or args.as_boojum):
         raise ValueError(
             "a boojum proof cannot hide its witness: whoever has the proof may learn the private"
@@ -109,12 +97,7 @@ def _run(args: argparse.Namespace) -> int:
         raise ValueError(
             "--ray needs circuit files. Name them before --ray, which takes an address"
         )
-    require_writable(args.out, "Choose another --out")
-    with reporting(args.json) as report:
-        if args.ray is not None or len(jobs) > 1:
-            return prove_all(jobs, args.out, settings, args.ray, report)
-        _prove_one(jobs[0], args.out, settings, report)
-    return 0
+    return run_jobs(jobs, prover, args.out, args.ray, args.json)
 
 
 def _jobs(args: argparse.Namespace) -> list[Job]:
@@ -131,22 +114,3 @@ def _jobs(args: argparse.Namespace) -> list[Job]:
     return [Job(path, recipe) for recipe, paths in files.items() for path in paths] or [
         Job(None, *files)
     ]
-
-
-def _prove_one(job: Job, out: Path, settings: Settings, report: Report) -> None:
-    ledger = Ledger({job: out}, settings, report)
-    with shown_stages(_STAGES, report.say) as stages:
-        try:
-            ledger.folders[job].check()
-            outcome = Worker(settings).run(job, read_input, stages)
-            if outcome.error:
-                raise ValueError(outcome.error)
-            ledger.publish(outcome)
-        except BaseException as error:
-            kept = ledger.describe_kept(job)
-            message = ". ".join(filter(None, [describe(error), kept]))
-            ledger.report("failed", Outcome(job, message, stages.times_ms))
-            error.add_note(kept)
-            raise
-    report.say(describe_circuit(outcome.facts))
-    report.say(f"wrote {', '.join(reversed([*outcome.files]))} and job.json to {out}")

@@ -62,9 +62,12 @@ def setup_facts(setup: Setup, kind: CircuitType | None) -> dict[str, Any]:
         "variable_columns": len(setup.circuit.variables),
         **options_of(setup.config, setup.suite),
         "planned_peak_bytes": setup.plan.peak_bytes,
-        "backend": backend_name(),
-        "device": get_device_properties(get_device()).name,
+        **device_facts(),
     }
+
+
+def device_facts() -> dict[str, str]:
+    return {"backend": backend_name(), "device": get_device_properties(get_device()).name}
 
 
 def describe_circuit(facts: Mapping[str, Any]) -> str:

@@ -11,7 +11,6 @@ from itertools import chain
 from typing import Any
 
 from boojum_gpu.cli._job import Fetch, Job, Outcome
-from boojum_gpu.cli._recipe import Recipe
 
 MAX_TRIES = 3
 POLL_SECONDS = 10
@@ -25,7 +24,7 @@ class _Slot:
     actor: Any
     call: Any  # the one that is under way, or None if the actor is idle
     job: Job | None = None  # of that call; None while the actor starts
-    recipe: Recipe | None = None  # of the latest job, whose setup the actor has
+    recipe: object = None  # of the latest job, whose setup the actor has
     failed: set[Job] = field(default_factory=set)
 
     @property
