@@ -21,7 +21,7 @@ TYPES = default
 
 .PHONY: install-all demo test test-slow soak fuzz bench bench-report vectors circuits upstream sanitize \
 	compile-kernels compile-kernels-all lint format record-api reference check-wheel exporter \
-	test-exporter vectors-plonky3 peers
+	test-exporter plonky3 plonky3-baseline vectors-plonky3 peers
 
 demo: .venv/installed
 	$(BIN)/boojum-gpu prove --out build/demo
@@ -57,9 +57,16 @@ circuits:
 upstream:
 	cd tests/upstream && $(CARGO) build --release --features gpu
 
-# Needs Rust 1.95.
-vectors-plonky3:
-	cd tests/plonky3 && cargo run --bin vectors > vectors.new && mv vectors.new vectors.json
+# These three need Rust 1.95.
+plonky3:
+	cd tests/plonky3 && cargo build
+
+plonky3-baseline:
+	cd tests/plonky3 && RUSTFLAGS="-C target-cpu=native" cargo build --release --features parallel --bin hash_airs
+
+vectors-plonky3: plonky3 .venv/installed
+	cd tests/plonky3 && target/debug/vectors > vectors.new && mv vectors.new vectors.json
+	$(BIN)/python -m tests.plonky3.recorded
 
 # Needs cargo, and the CUDA 13 toolkit. See docs/development.md.
 peers: .venv/installed

@@ -5,8 +5,8 @@
 >>> air, config = Air(squares, width=2), StarkConfig(BabyBear)
 >>> verify(config, air, prove(config, air, [[x, x * x] for x in range(256)]))
 
-It is written on the blocks ``expr``, ``poly``, ``commitment``, ``hashes`` and ``fri``. Start reading
-at ``_stages/rounds.py``. All that belongs to one release of Plonky3 lies in ``_v0_8``.
+It is written on the blocks ``expr``, ``poly``, ``commitment``, ``hashes`` and ``fri``. Start
+reading at ``_stages/rounds.py``. All that belongs to one release of Plonky3 lies in ``_v0_8``.
 """
 
 from boojum_gpu._formats.errors import FormatError, WitnessError

@@ -62,8 +62,8 @@ class Description:
         for lookup in self.lookups:
             if len({*map(len, lookup.tuples)}) != 1:
                 raise ValueError(
-                    f"a lookup has tuples of the lengths {[*map(len, lookup.tuples)]!s:.60}; it must"
-                    " have at least one, and all of one length"
+                    f"a lookup has tuples of the lengths {[*map(len, lookup.tuples)]!s:.60}; it"
+                    " must have at least one, and all of one length"
                 )
 
     @property

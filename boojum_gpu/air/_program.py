@@ -204,14 +204,14 @@ class Value:
 
     def xor(self, other: Any) -> Value:
         """Return the exclusive or, if both are bits."""
-        return self + other - self * (2 * other)
+        return self._with("+", self, other) - self * self._with("*", 2, other)
 
     def xor3(self, second: Any, third: Any) -> Value:
         return self.xor(second).xor(third)
 
     def andn(self, other: Any) -> Value:
         """Return ``not self and other``, if both are bits."""
-        return (1 - self) * other
+        return self._with("*", 1 - self, other)
 
     def bool_check(self) -> Value:
         """Return a value that is 0 exactly for 0 and 1."""

@@ -22,7 +22,7 @@ from cudart_py.library import NoConstructor
 
 
 class _Serialised(NoConstructor):
-    """A value of one of ``schemas``. Its words are in Montgomery form, of a field it does not know."""
+    """A value of one of ``schemas``. Its words are in Montgomery form, and name no field."""
 
     _SCHEMA: ClassVar[Any]
     _RUST_TYPE: ClassVar[str]

@@ -1,4 +1,4 @@
-"""The verifier: it replays the transcript, and checks the constraints at ζ and then the openings."""
+"""The verifier: it replays the transcript, and checks the constraints at ζ and the openings."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -47,7 +47,7 @@ def verify_batch(
     *,
     key: PreprocessedKey | None = None,
 ) -> None:
-    """Do as ``verify`` for a proof from ``prove_batch``, with a list of public values for each AIR."""
+    """Do as ``verify`` for a proof from ``prove_batch``, with each AIR's public values."""
     _verify(
         config, airs, proof, instance("proof", proof, BatchProof).degree_bits, public_values, key
     )
@@ -141,7 +141,7 @@ def _check_constraints(
     challenge: Any,
     zeta: Any,
 ) -> None:
-    """The constraints over the vanishing polynomial must be the quotient, whose chunks are opened."""
+    """The constraints over the vanishing polynomial must equal the quotient from its chunks."""
     table, field = statement.tables[number], statement.config.field
     basis = powers_of(field.Extension(0, 1, 0, 0), DEGREE)
     inputs, chunks = {**scalars, "periodic_values": periodic_values(table, zeta)}, []

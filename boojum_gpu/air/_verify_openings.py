@@ -54,7 +54,7 @@ def verify_openings(
     size = statement.heights[0]
     indexes = np.array(transcript.query_indexes(config.num_queries, size))
 
-    trees, rows = {}, {}
+    trees, rows = {}, dict[tuple[str, int], Words]()
     for tree, matrices in statement.trees.items():
         ends = np.cumsum([matrix.columns for matrix in matrices])
         parts = np.split(messages["rows", tree], ends[:-1], axis=1)

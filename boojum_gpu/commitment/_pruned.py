@@ -38,7 +38,8 @@ class Pruning:
         if paths.shape[:-1] != self._places.shape:
             wanted = ", ".join(map(str, self._places.shape))
             raise ValueError(f"paths has the shape {paths.shape}; it must be ({wanted}, words)")
-        return paths.reshape(-1, paths.shape[-1])[self._kept]
+        siblings: Words = paths.reshape(-1, paths.shape[-1])[self._kept]
+        return siblings
 
     def restore(self, siblings: Words) -> Words:
         """Undo ``prune``, with zeros in place of the siblings that ``partners`` give."""

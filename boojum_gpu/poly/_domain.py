@@ -76,7 +76,7 @@ class Domain:
         return self.shift * self.generator ** (any_integer("index", index) % self.size)
 
     def leaf_points(self, leaves: Iterable[int]) -> FieldArray:
-        """Return the points at these places of the bit-reversed order, which a tree's leaves have."""
+        """Return the points at these places of the bit-reversed order, as in a tree's leaves."""
         generator, p = int(self.generator), self.field.ORDER
         places = (integer("a leaf", leaf, 0, self.size - 1) for leaf in leaves)
         powers = [pow(generator, reverse_bits(place, self.size), p) for place in places]

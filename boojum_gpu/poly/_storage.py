@@ -87,7 +87,7 @@ class Columns:
         return result
 
     def as_base(self, stream: StreamLike = None) -> Self:
-        """Return a matrix over the base field, with a polynomial for each coefficient from c0 on."""
+        """Return a matrix over the base field, with a polynomial for each of c0, c1 and so on."""
         result = copy.copy(self)
         result._hold(self._view(planar(self._matrix, stream).base_columns(), is_single=False))
         return result

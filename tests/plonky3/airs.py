@@ -29,6 +29,11 @@ class Case(NamedTuple):
             return air.verify_batch(self.config, self.airs, proof, self.public_values, **options)
         return air.verify(self.config, self.airs[0], proof, self.public_values[0], **options)
 
+    def key(self):
+        """Return the JSON of our commitment to the preprocessed columns, if there are any."""
+        has_any = any(each.preprocessed_width for each in self.airs)
+        return air.setup_preprocessed(self.config, self.airs).key.to_json() if has_any else None
+
     @property
     def proof_type(self):
         return air.BatchProof if self.is_batch else air.Proof
@@ -93,7 +98,7 @@ class _Table:
     def append(self, rows, lookup):
         """Add columns, and a function of the builder and of those columns."""
         first = len(self.trace[0])
-        self.trace = [row + [*more] for row, more in zip(self.trace, rows, strict=True)]
+        self.trace = [[*row, *more] for row, more in zip(self.trace, rows, strict=True)]
         self.lookups.append((lookup, slice(first, len(self.trace[0]))))
 
     def constrain(self, b):

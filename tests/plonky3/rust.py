@@ -1,4 +1,4 @@
-"""Calls the programs that `make plonky3` builds."""
+"""Calls the programs that `make plonky3` and `make plonky3-baseline` build."""
 
 import json
 import os
@@ -9,19 +9,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from boojum_gpu.air import Air
+from boojum_gpu.air import Air, Proof
 
-# On a machine without Rust, BOOJUM_PLONKY3 names a folder with copies of the programs.
-FOLDER = Path(os.environ.get("BOOJUM_PLONKY3") or Path(__file__).parent / "target/release")
+# On a machine without Rust, BOOJUM_PLONKY3 names a folder that is laid out like cargo's.
+_TARGET = Path(os.environ.get("BOOJUM_PLONKY3") or Path(__file__).parent / "target")
+STARK, HASH_AIRS = _TARGET / "debug/stark", _TARGET / "debug/hash_airs"
+BASELINE = _TARGET / "release/hash_airs"  # on all cores, so its proofs of work vary
 
 
 def needs(program):
-    reason = f"{FOLDER / program} is absent: build it with `make plonky3`"
-    return pytest.mark.skipif(not (FOLDER / program).exists(), reason=reason)
+    target = "plonky3-baseline" if program == BASELINE else "plonky3"
+    return pytest.mark.skipif(not program.exists(), reason=f"needs `make {target}`")
 
 
 def _run(program, *arguments, given=""):
-    command = [FOLDER / program, *map(str, arguments)]
+    command = [program, *map(str, arguments)]
     done = subprocess.run(command, input=given, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -40,24 +42,24 @@ def ask(case, proofs=(), key=None, proves=False):
         "commitment": key,
         "proofs": [*proofs],
     }
-    return json.loads(_run("stark", given=json.dumps(request)))
+    return json.loads(_run(STARK, given=json.dumps(request)))
 
 
 class HashAir:
     """Plonky3's AIR "keccak" or "poseidon2" with a trace, whose files lie in ``folder``."""
 
-    def __init__(self, name, log_rows, folder):
-        self._arguments, self._folder = (name, log_rows, folder), folder
-        _run("hash_airs", *self._arguments, "write")
+    def __init__(self, name, log_rows, folder, program=HASH_AIRS):
+        self._arguments, self._folder = (program, name, log_rows, folder), folder
+        _run(*self._arguments, "write")
         self.air = Air.load(folder / "air.json")
         self.trace = np.fromfile(folder / "trace.bin", "<u4").reshape(-1, self.air.width)
         (folder / "trace.bin").unlink()
 
     def prove(self, repeats=1):
-        """Return the seconds of each of Rust's proofs, and the last one in postcard."""
-        seconds = [*map(float, _run("hash_airs", *self._arguments, "prove", repeats).split())]
-        return seconds, (self._folder / "rust.bin").read_bytes()
+        """Return the seconds of each of Rust's proofs, and the last proof."""
+        seconds = [*map(float, _run(*self._arguments, "prove", repeats).split())]
+        return seconds, Proof.load(self._folder / "rust.bin")
 
     def verify(self, proof):
         proof.save(self._folder / "ours.bin", "postcard")
-        _run("hash_airs", *self._arguments, "verify")
+        _run(*self._arguments, "verify")

@@ -121,7 +121,10 @@ class Diagnosis:
         # Messages end up in logs, where a hidden witness has no place.
         problem = f"the counts of the tuple {values} add up to {total}, and not to 0"
         if self._statement.config.hiding:
-            problem = "the counts of its tuple do not add up to 0. That may be secret, so only the error's `values` has it"
+            problem = (
+                "the counts of its tuple do not add up to 0. That may be secret, so only the"
+                " error's `values` has it"
+            )
         error = self._lookup_error(use.table, use.lookup, row, problem)
         error.values = values
         return error

@@ -203,13 +203,9 @@ def _checked_trace(name: str, trace: Any, air: Description, field: Field) -> tup
         except (TypeError, ValueError) as error:
             if isinstance(trace, np.ndarray) and isinstance(error, TypeError):
                 raise
-            # The message would quote a cell, which may be secret.
+            # Its message would quote a cell, which may be secret.
             problem = f"{name} must be an array (rows, width) of integers of at most 32 bits"
-            failure = type(error)(f"{problem}, or equally long lists of them")
-        else:
-            failure = None
-        if failure:
-            raise failure
+            raise type(error)(f"{problem}, or equally long lists of them") from None
     if len(shape) != 2 or shape[1] != air.width:
         hint = ": transpose it" if len(shape) == 2 and shape[0] == air.width else ""
         raise ValueError(f"{name} has the shape {shape}; it must be (rows, {air.width}){hint}")

@@ -32,8 +32,8 @@ from cudart_py import DeviceSlice, StreamLike
 class Rounds:
     """``run`` leaves the proof's words in ``channel``.
 
-    ``residuals`` then has a column for each table, which is 0 in the rows that hold. Their values at
-    ζ are kept under ("residuals",), so that a proof of a bad trace is noticed with no further wait.
+    ``residuals`` then has a column for each table, which is 0 in the rows that hold. Their values
+    at ζ are kept under ("residuals",), so that a bad trace is noticed with no further wait.
     """
 
     def __init__(self, statement: Statement, key: DeviceSlice | None, stream: StreamLike) -> None:

@@ -81,8 +81,8 @@ def require_memory(plan: Plan, limit: int | None, has_fixed: bool) -> None:
     if shortage:
         raise CudaError(
             CudaErrorCode.ErrorMemoryAllocation,
-            f"the trace is too large: its proof needs {describe_size(plan.required_bytes)} of device"
-            f" memory, and {shortage}",
+            f"the trace is too large: its proof needs {describe_size(plan.required_bytes)} of"
+            f" device memory, and {shortage}",
         )
 
 
@@ -96,7 +96,7 @@ def compile_all(plan: Plan) -> None:
 
 
 class Runner:
-    """Proves one statement on one device. Between proofs it holds no memory but that of ``fixed``."""
+    """Proves one statement on one device. Between proofs only ``fixed`` holds memory."""
 
     def __init__(self, statement: Statement, fixed: Fixed | None) -> None:
         self._statement, self._fixed, self._recording = statement, fixed, Recording()

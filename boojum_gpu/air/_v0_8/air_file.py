@@ -145,7 +145,7 @@ class _Reader:
         for kind, (in_rust, count) in _VARIABLES.items():
             if entry.value == in_rust:
                 return self._program.add(Step(kind, index.integer(self._counts[count])))
-        entry.refuse("must be Main or Preprocessed with the offset 0 or 1, Periodic or Public")
+        return entry.refuse("must be Periodic, Public, or Main or Preprocessed at offset 0 or 1")
 
 
 def _printable(text: str) -> str:

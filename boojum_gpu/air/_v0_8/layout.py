@@ -31,7 +31,7 @@ MONTGOMERY = 2**32  # a file has each value times this
 
 
 class _Slot(NamedTuple):
-    """An extent of None may be any. With ``widths``, each row is a list of parts of those lengths."""
+    """An extent of None may be any. With ``widths``, a row is a list of parts of those lengths."""
 
     key: tuple[Any, ...]
     shape: tuple[int | None, ...] = ()

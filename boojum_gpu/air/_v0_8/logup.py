@@ -102,7 +102,7 @@ class Constraints:
             for members in columns
         ]
         self.fractions = [program.number_of(part) for pair in fractions for part in pair]
-        self.results = own + [*map(program.number_of, _lookup_constraints(program, fractions))]
+        self.results = [*own, *map(program.number_of, _lookup_constraints(program, fractions))]
 
     @property
     def permutation_width(self) -> int:

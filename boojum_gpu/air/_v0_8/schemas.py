@@ -24,7 +24,7 @@ def _fri(paths: Any) -> dict[str, Any]:
     }
 
 
-# With hiding, the random columns' values come before FRI's proof, and salts before each tree's paths.
+# With hiding, the random columns' values precede FRI's proof, and salts before a tree's paths.
 _OPENING_PROOF = Either(
     ([[[_EXTENSIONS]]], _fri(([[_ELEMENTS]], _PATHS))),
     _fri(_PATHS),

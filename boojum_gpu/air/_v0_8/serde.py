@@ -86,7 +86,7 @@ def from_json(schema: Any, node: Node) -> Any:
             for name, member in schema.items()
         }
     if isinstance(schema, list):
-        return [from_json(*schema, item) for item in node.items()]
+        return [from_json(schema[0], item) for item in node.items()]
     return [*map(from_json, schema, node.items(len(schema)))]
 
 
@@ -95,7 +95,7 @@ def _json_elements(schema: Elements, node: Node) -> Any:
         if schema.is_extension:
             from_json(None, item["_phantom"])
         array = item["value"] if schema.is_extension else item
-        return array.words(*schema.shape, limit=2**32) if schema.shape else item.integer(2**32)
+        return array.words(schema.shape[0], 2**32) if schema.shape else item.integer(2**32)
 
     if not schema.is_list:
         return np.array(one(node), _WORD)

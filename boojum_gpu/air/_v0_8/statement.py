@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -89,7 +89,7 @@ class Statement:
             height = 1 << self.degree_bits[number] + self.config.log_blowup
             return [Matrix(number, height, width, masks * hiding, 1 + bool(has_next))] * bool(width)
 
-        each = {
+        each: dict[str, Callable[[int, Table], list[Matrix]]] = {
             "random": lambda i, t: matrices(i, DEGREE * hiding, False),
             "trace": lambda i, t: matrices(i, t.air.width, t.air.main_next_row_columns),
             "quotient": lambda i, t: matrices(i, DEGREE, False) * t.chunks,
@@ -115,8 +115,8 @@ class Statement:
             heights = [matrix.height for matrix in matrices]
             if min(heights) < self.cap_size(max(heights)):
                 raise ValueError(
-                    f"cap_height is {self.config.cap_height}, so the cap would not bind the shortest"
-                    f" trace: it can be at most {log2(min(heights))}"
+                    f"cap_height is {self.config.cap_height}, so the cap would not bind the"
+                    f" shortest trace: it can be at most {log2(min(heights))}"
                 )
         weight = sum(t.rows * lookup.weight for t in self.tables for lookup in t.air.lookups)
         if weight >= field.ORDER:
@@ -161,7 +161,7 @@ def _require_height(config: StarkConfig, air: Description, name: str, rows: int)
     if config.hiding and rows < shown:
         raise ValueError(
             f"{has}, too few to hide behind {config.num_queries} queries: it must have at least"
-            f" {1 << (shown - 1).bit_length()}. Pad it, or if nothing in it is secret turn hiding off"
+            f" {1 << (shown - 1).bit_length()}. Pad it, or turn hiding off if it has no secret"
         )
     if config.log_final_poly_len and log2(rows) + config.hiding <= config.log_final_poly_len:
         least = 2 << config.log_final_poly_len - config.hiding
