@@ -51,7 +51,7 @@ class Plan:
             Node("store", (value,), output.place, output.is_extension)
             for value, output in zip(values, outputs, strict=True)
         ]
-        stages = [*cut_into_stages(stores)]
+        stages = [*cut_into_stages(stores, self._graph.field)]
         last_stage = {
             x: n for n, stage in enumerate(stages) for node in stage for x in node.operands
         }

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from boojum_gpu._compiler.graph import Node, in_order
+from boojum_gpu.fields import Field
 
-# 64 words take half of a thread's 255 registers. The rest is for addresses, for products in the
-# making, and for the loads that ptxas moves up.
+# 64 words of 8 bytes take half of a thread's 255 registers. The rest is for addresses, for products
+# in the making, and for the loads that ptxas moves up.
 _MAX_LIVE_WORDS = 64
 _MAX_COST = 700  # about 7000 instructions, which NVRTC compiles in a few seconds
 _MAX_PARAMETER_WORDS = 500  # of 512
@@ -35,7 +36,7 @@ def leaves_of(node: Node) -> Iterator[Node]:
     return (x for x in (*node.operands, *inner) if x.op in ("input", "scalar", "table"))
 
 
-def cut_into_stages(stores: Sequence[Node]) -> Iterator[list[Node]]:
+def cut_into_stages(stores: Sequence[Node], field: Field) -> Iterator[list[Node]]:
     order = [node for node in in_order(stores) if node.operands]
     last_use = {x: position for position, node in enumerate(order) for x in node.operands}
     changes = [0] * (len(order) + 1)
@@ -47,7 +48,7 @@ def cut_into_stages(stores: Sequence[Node]) -> Iterator[list[Node]]:
 
     start = 0
     while start < len(order):
-        usage, end = _Usage(), start
+        usage, end = _Usage(field), start
         while end < len(order) and (usage.add(order[end], end, last_use) or end == start):
             end += 1
         end = min(range(end, end - (end - start) // 3 - 1, -1), key=crossing.__getitem__)
@@ -55,18 +56,19 @@ def cut_into_stages(stores: Sequence[Node]) -> Iterator[list[Node]]:
         start = end
 
 
-def _register_words(node: Node) -> int:
+def _register_words(node: Node, base_words: float) -> float:
     if node.op in ("constant", "scalar"):  # instructions read these from constant memory
         return 0
     if node.op in _ACCUMULATORS:
         return 12 if node.is_extension else 4
-    return 1 + node.is_extension
+    return 2 if node.is_extension else base_words
 
 
 class _Usage:
     """What a stage takes so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, field: Field) -> None:
+        self._base_words = field.itemsize / 8
         self._live: set[Node] = set()
         self._held_words = self._cost = self._inversions = 0
         self._after_inversion: set[Node] = set()
@@ -84,7 +86,7 @@ class _Usage:
         self._note_parameters(node)
 
         self._live.update(node.operands)
-        live_words = self._held_words + sum(map(_register_words, self._live))
+        live_words = self._held_words + sum(_register_words(x, self._base_words) for x in self._live)
         self._live.difference_update(x for x in node.operands if last_use[x] == position)
         self._live.add(node)  # a store holds its value to the end of the kernel
         return not (

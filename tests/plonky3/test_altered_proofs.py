@@ -54,7 +54,8 @@ def accepts(case, proof):
 @pytest.mark.parametrize("name", CASES)
 def test_each_member(name):
     case = CASES[name]
-    assert accepts(case, proof := case.prove().to_json())
+    proof = case.prove().to_json()
+    assert accepts(case, proof)
     altered = [*alterations(proof)]
     assert len(altered) > 200
     assert [path for path, each in altered if accepts(case, each)] == []

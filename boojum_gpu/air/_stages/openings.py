@@ -12,7 +12,7 @@ from boojum_gpu._primitives import elementwise
 from boojum_gpu._primitives.powers import Exponents, first_powers, write_powers
 from boojum_gpu.air._stages.channel import Channel
 from boojum_gpu.air._stages.committer import Committed, Committer
-from boojum_gpu.air._v0_8.layout import Messages
+from boojum_gpu.air._v0_8.layout import Messages, rescaled
 from boojum_gpu.air._v0_8.schemas import DIGEST_WORDS
 from boojum_gpu.air._v0_8.seeds import seeds_of
 from boojum_gpu.air._v0_8.statement import DEGREE, Statement
@@ -135,9 +135,10 @@ def _interleaved(column: Any, stream: StreamLike) -> DeviceSlice:
 
 
 def finish_messages(statement: Statement, words: Messages) -> Messages:
-    """Cut and prune what the channel has kept, into the messages that a proof has."""
-    messages, indexes = {**words}, words["indexes",].astype(np.int64)
-    zero, size = np.zeros(1, statement.config.field.numpy_dtype), statement.heights[0]
+    """Cut and prune the channel's words into a proof's messages. Both are in Montgomery form."""
+    field, size = statement.config.field, statement.heights[0]
+    messages, indexes = {**words}, rescaled(words["indexes",], field, -1).astype(np.int64)
+    zero = np.zeros(1, field.numpy_dtype)
     for stage in "lookup", "ood", "batch", "query":
         messages.setdefault(("work", stage), zero)
     witnesses = (

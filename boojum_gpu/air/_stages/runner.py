@@ -18,9 +18,10 @@ from boojum_gpu.air._stages.columns import Fixed, commit_preprocessed
 from boojum_gpu.air._stages.diagnose import Diagnosis
 from boojum_gpu.air._stages.openings import finish_messages
 from boojum_gpu.air._stages.rounds import Rounds
-from boojum_gpu.air._v0_8.layout import Messages
+from boojum_gpu.air._v0_8.layout import MONTGOMERY, Messages
 from boojum_gpu.air._v0_8.statement import DEGREE, Statement
 from boojum_gpu.commitment import Queued
+from boojum_gpu.expr import fuse
 from boojum_gpu.hashes import Randomness
 from boojum_gpu.poly import Evaluations
 from cudart_py import (
@@ -37,6 +38,8 @@ from cudart_py import (
 )
 from cudart_py.dry_run import dry_run
 from cudart_py.library import usable_cores
+
+_TO_MONTGOMERY = fuse(lambda word: word * MONTGOMERY)
 
 
 class Plan(NamedTuple):
@@ -109,7 +112,7 @@ class Runner:
         stream: StreamLike,
         on_stage: Callable[[str], object],
     ) -> list[DeviceSlice]:
-        """Return the proof's words, and each table's residuals."""
+        """Return the proof's words in Montgomery form, and each table's residuals."""
         statement, config = self._statement, self._statement.config
         flat = [value for own in publics for value in own]
         # All that differs between proofs is an input of the recording: above all, the random key.
@@ -123,7 +126,8 @@ class Runner:
             keys, everything = [*rounds.channel.kept], Queued.all([*rounds.channel.kept.values()])
             named = everything.then(lambda arrays: dict(zip(keys, arrays, strict=True)))
             self._reader = replace(named, parts=())
-            return [named.words(stream), *map(_words, rounds.residuals)]
+            _TO_MONTGOMERY(words := named.words(stream), out=words, stream=stream)
+            return [words, *map(_words, rounds.residuals)]
 
         return self._recording.run(run, inputs, stream, on_stage)
 

@@ -1,6 +1,6 @@
 """Where each of a prover's messages lies in a proof, and which shape it must have.
 
-Prover and verifier work on a dictionary of arrays of plain words. A tree is named as in
+Prover and verifier work on a dictionary of arrays of words. A tree is named as in
 ``Statement.trees``, or by the number of its layer of FRI. The keys are:
 
 - ("cap", tree), and ("paths", tree) with its pruned siblings.
@@ -145,24 +145,23 @@ def rescaled(words: Words, field: Field, power: int) -> Words:
     return (FieldArray(words, field) * pow(MONTGOMERY, power, field.ORDER)).coefficients[0]
 
 
-def pack(template: Any, messages: Messages, field: Field) -> Any:
-    """Return the value of the template's schema."""
+def pack(template: Any, messages: Messages) -> Any:
+    """Return the value of the template's schema. The messages are in Montgomery form already."""
     if isinstance(template, _Slot):
-        given = messages[template.key] if template.key else np.zeros(0, field.numpy_dtype)
-        words = rescaled(given, field, 1)
+        words = messages[template.key] if template.key else np.zeros(0, np.uint32)
         if not template.widths:
             return words.reshape([-1 if extent is None else extent for extent in template.shape])
         spans = [slice(*span) for span in pairwise(accumulate(template.widths, initial=0))]
         return [[row[span] for span in spans] for row in words]
     if isinstance(template, dict):
-        return {name: pack(member, messages, field) for name, member in template.items()}
+        return {name: pack(member, messages) for name, member in template.items()}
     if isinstance(template, list):
-        return [pack(item, messages, field) for item in template]
+        return [pack(item, messages) for item in template]
     return template
 
 
 def unpack(template: Any, value: Any, field: Field, path: str) -> Messages:
-    """Undo ``pack``, or raise ``VerificationError``. The value must be of the template's schema."""
+    """Return the plain words of a value of the template's schema, or raise VerificationError."""
     if (template is None) != (value is None):
         _refuse(path, "must be null" if template is None else "must not be null")
     if isinstance(template, _Slot):
