@@ -86,8 +86,9 @@ test-exporter: exporter .venv/installed
 sanitize: .venv/installed
 	tools/sanitize.sh $(BIN)/python
 
-compile-kernels: .venv/installed
+compile-kernels: .venv/installed .venv/oldest-nvrtc
 	$(BIN)/python -m tools.compile_kernels
+	$(BIN)/python -m tools.compile_kernels --oldest .venv/oldest-nvrtc
 
 compile-kernels-all: .venv/installed
 	$(BIN)/python -m tools.compile_kernels --all
@@ -123,6 +124,9 @@ install-all:
 	$(PYTHON) -m venv .venv
 	$(INSTALL) ".[test,$(NVRTC)$(HOST)]"
 	touch $@
+
+.venv/oldest-nvrtc: | .venv/installed
+	$(BIN)/python -m pip install --quiet --target $@ "nvidia-cuda-nvrtc-cu12==12.8.*"
 
 .venv/linters: .venv/installed
 	$(INSTALL) ".[lint]"

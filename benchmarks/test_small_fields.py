@@ -79,6 +79,7 @@ def test_peer(name, peer, report_times, benchmark, tmp_path):
         pytest.skip("needs `make peers`")
     test, output = f"{cases.__file__}::test_case[{name}-{peer}]", tmp_path / "result.json"
     options = f"--benchmark-json={output}", "-p", "no:cacheprovider"
+    options += "-W", "ignore:Not saving anything"  # which would hide the cause of a failure
     commands.run(sys.executable, "-m", "pytest", test, *options, timeout=PEER_TIMEOUT_SECONDS)
     [result] = json.loads(output.read_text("utf-8"))["benchmarks"]
     benchmark.extra_info.update(result["extra_info"], side=peer)

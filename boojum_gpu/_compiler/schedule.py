@@ -86,7 +86,9 @@ class _Usage:
         self._note_parameters(node)
 
         self._live.update(node.operands)
-        live_words = self._held_words + sum(_register_words(x, self._base_words) for x in self._live)
+        live_words = self._held_words + sum(
+            _register_words(x, self._base_words) for x in self._live
+        )
         self._live.difference_update(x for x in node.operands if last_use[x] == position)
         self._live.add(node)  # a store holds its value to the end of the kernel
         return not (

@@ -52,18 +52,28 @@ struct Caching {
       load_each<Flow>(values, [&](int i) { return load(address(i), is_aligned); });
     });
   }
+};
 
-  // Calls compute(store), whose store(i, value) goes to address(i): at once, if that needs no
-  // branch.
-  template <class Address, class Compute>
-  DEVICE_FN void store_results(Address address, Compute compute) const {
-    if constexpr (LANES == 1) {
-      compute([&](int i, Cell value) { store(address(i), value, true); });
-    } else {
-      Cell results[16];
-      compute([&](int i, Cell value) { results[i] = value; });
+// Stores result i at address(i): at once if that needs no branch, and otherwise in finish().
+template <class Address>
+struct Results {
+  const Caching caching;
+  const Address address;
+  Cell held[16];
+
+  DEVICE_FN Results(Caching caching, Address address) : caching(caching), address(address) {}
+
+  DEVICE_FN void put(int i, Cell value) {
+    if constexpr (LANES == 1)
+      caching.store(address(i), value, true);
+    else
+      held[i] = value;
+  }
+
+  DEVICE_FN void finish() const {
+    if constexpr (LANES > 1) {
       by_alignment((u64)address(0), [&](bool is_aligned) {
-        UNROLL for (int i = 0; i < 16; i++) store(address(i), results[i], is_aligned);
+        UNROLL for (int i = 0; i < 16; i++) caching.store(address(i), held[i], is_aligned);
       });
     }
   }

@@ -62,9 +62,9 @@ DEVICE_FN void strided_from_natural(const Cell* src, Cell* dst, u64 row_stride, 
   if constexpr (!rows.HAS_LOW_DIGIT) {
     load_values_and_twiddles();
     auto address = [&](int i) { return dst + t + rows.of_top(i); };
-    caching.store_results(address, [&](auto store) {
-      round<Flow, BITS, FIRST>(values, twiddles, [&](int i, Sum y) { store(i, reduce(y)); });
-    });
+    Results results(caching, address);
+    round<Flow, BITS, FIRST>(values, twiddles, [&](int i, Sum y) { results.put(i, reduce(y)); });
+    results.finish();
   } else {
     const Factor between = factors.twiddles->between_rows[16 * (upper & rows.TOP_MASK) + lower];
     load_values_and_twiddles();
@@ -129,9 +129,9 @@ DEVICE_FN void strided_from_reversed(Cell* data, u64 row_stride, TileFactors fac
     // From global memory, each of these would be waited for in turn.
     if (SHIFTED) last_factors = share_in_half_warp(shared.inner, last_factors[lower]);
     load_outer_twiddles();
-    caching.store_results(address, [&](auto store) {
-      round<Flow, BITS, FIRST>(values, twiddles, [&](int i, Sum y) { store(i, result(i, y)); });
-    });
+    Results results(caching, address);
+    round<Flow, BITS, FIRST>(values, twiddles, [&](int i, Sum y) { results.put(i, result(i, y)); });
+    results.finish();
   } else {
     const Factor between = factors.twiddles->between_rows[16 * upper + (lower & rows.TOP_MASK)];
     const Cell* src = data + rows.of_top(upper) + lower;
@@ -146,10 +146,10 @@ DEVICE_FN void strided_from_reversed(Cell* data, u64 row_stride, TileFactors fac
     load_each<Flow>(values, [&](int i) { return shared.data[256 * i + t]; });
     load_pairs<2>(twiddles, shared.inner + 16 * upper);
     constexpr Twiddled SECOND = SHIFTED ? Twiddled::ALL : Twiddled::ALL_BUT_FIRST;
-    caching.store_results(address, [&](auto store) {
-      round<Flow, Rows<BITS>::TOP_BITS, SECOND>(values, twiddles,
-                                                [&](int i, Sum y) { store(i, result(i, y)); });
-    });
+    Results results(caching, address);
+    round<Flow, Rows<BITS>::TOP_BITS, SECOND>(values, twiddles,
+                                              [&](int i, Sum y) { results.put(i, result(i, y)); });
+    results.finish();
   }
 }
 

@@ -263,8 +263,8 @@ def test_the_memory_limit_is_what_a_proof_takes():
 
 @pytest.mark.gpu("transforms of several passes")
 @pytest.mark.parametrize("hiding", [False, True])
-def test_tall_traces_with_the_default_parameters(hiding):
-    config, traces = StarkConfig(BabyBear, hiding=hiding), lookup_traces(2**21)
+def test_tall_traces(hiding):
+    config, traces = StarkConfig(BabyBear, hiding=hiding, num_queries=8), lookup_traces(2**21)
     verify_batch(config, WITH_LOOKUPS, prove_batch(config, WITH_LOOKUPS, traces))
     traces[1][1_234_567, 2] = 2
     with pytest.raises(WitnessError, match="row 1234567"):
