@@ -5,7 +5,7 @@
 
 struct Duplex {
   static constexpr u32 RATE = poseidon2_small::RATE, WIDTH = poseidon2_small::WIDTH;
-  const poseidon2_small::Cooperative<true> permute;
+  const poseidon2_small::CooperativePermutation permute;
   BF x;
   u32 filled, unread;  // elements of the rate that the message has overwritten, or that are left
 

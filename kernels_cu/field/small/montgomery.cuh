@@ -21,3 +21,8 @@ DEVICE_FN u32 raised(u32 word) { return min(word, word + P); }
 
 // Returns a b / R below p, for any a and b below p.
 DEVICE_FN u32 montgomery_product(u32 a, u32 b) { return raised(signed_montgomery(mul_wide(a, b))); }
+
+// Returns x / R between -p and p, for a signed x between -2^31 p and 2^31 p.
+DEVICE_FN int divided(u64 x) { return high(signed_mul_add(low(x) * P_INVERSE, -int(P), x)); }
+
+DEVICE_FN int signed_product(int a, int b) { return divided(signed_mul_add(a, b, 0)); }

@@ -52,8 +52,7 @@ COMPILE_TIME_FN Addends addends() {
 }
 
 constexpr u32 PARTIAL_SCALE = scale(FULL_ROUNDS / 2), OUTPUT_SCALE = scale(FULL_ROUNDS);
-constexpr Addends ADDENDS = addends();
-__constant__ Addends ROUND_ADDENDS = ADDENDS;
+__constant__ Addends ROUND_ADDENDS = addends();
 
 // Returns the plain value of an element after the last layer, nearly reduced.
 DEVICE_FN BF to_output(Limb x) { return {rescaled<OUTPUT_SCALE, 1>(low_word(reduced(x)))}; }

@@ -37,7 +37,6 @@ DEVICE_FN void for_passive_elements(Single single, Pair pair) {
 }
 
 // Takes elements below 35 * 2^32, and leaves them below 2^37 with the next round's constants added.
-template <bool IS_UNROLLED = false>
 DEVICE_FN void partial_rounds(Limb (&x)[WIDTH]) {
   auto single = [&](int i) { x[i] = reduced(x[i]); };
   auto into_means = [&](int i, int j) {  // m(t) takes the place of x, and m(t - 1) that of y
@@ -49,7 +48,7 @@ DEVICE_FN void partial_rounds(Limb (&x)[WIDTH]) {
   x[0] = plus(x[0], to_limb(ROUND_ADDENDS.partial[0]));
 
   // In two rounds, the means of a pair are back in their registers.
-#pragma unroll(IS_UNROLLED ? PARTIAL_ROUNDS : 2)
+#pragma unroll 2
   for (int t = 1; t <= PARTIAL_ROUNDS; t++) {
     u64 singles = 0, means = 0;
     for_passive_elements([&](int i) { singles += low_word(x[i]); },

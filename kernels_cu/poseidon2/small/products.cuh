@@ -91,11 +91,6 @@ DEVICE_FN Limb times(Limb x, Factor c, u32 addend) {
   return lowered(low(x) * c.value - __umulhi(low(x), c.ratio) * P) + addend;
 }
 
-// Returns x / 2^32 between -p and p, for a signed x between -2^31 p and 2^31 p.
-DEVICE_FN int divided(u64 x) { return high(signed_mul_add(low(x) * P_INVERSE, -int(P), x)); }
-
-DEVICE_FN int signed_product(int a, int b) { return divided(signed_mul_add(a, b, 0)); }
-
 COMPILE_TIME_FN u32 scale_after_sbox(u32 scale) {
   return product(power_of(scale, SBOX_DEGREE),
                  power_of(reciprocal(to_montgomery(1)), 2 * SBOX_DEGREE - 1));
