@@ -13,6 +13,8 @@ from boojum_gpu._compiler.render import Renderer, cuda_type, indented
 from boojum_gpu._compiler.schedule import cost, leaves_of
 from boojum_gpu._device import tuning
 
+_MANY_LOADS, _THREADS_WITH_128_REGISTERS = 32, 512
+
 
 class Rows(Enum):
     """How an operand's rows are found. A value is the CUDA function that rotates such a row."""
@@ -172,7 +174,7 @@ class _Writer:
             f" u64 stride{n}"
             for n, a in enumerate(accesses)
         ]
-        head = f"__global__ void __launch_bounds__({threads}) fused("
+        head = f"__global__ void __launch_bounds__({self._bounds(threads)}) fused("
         text = "\n".join([head, "    " + ",\n    ".join(parameters) + ") {", *indented(lines), "}"])
         return FusedKernel(
             f'#include "expr/fused.cuh"\n\n{text}\n',
@@ -183,6 +185,21 @@ class _Writer:
             words,
             [*accesses],
         )
+
+    def _bounds(self, threads: int) -> str:
+        """Let a kernel of many short loads take the registers that keep them all in flight.
+
+        Left to itself, ptxas saves registers, and waits for every second load in turn.
+        """
+        loads = sum(
+            node.data.count if node.op == "loop" else 1
+            for node in self._nodes
+            for leaf in leaves_of(node)
+            if leaf.op == "input"
+        )
+        if self._graph.field.itemsize == 8 or loads < _MANY_LOADS:
+            return f"{threads}"
+        return f"{threads}, {max(_THREADS_WITH_128_REGISTERS // threads, 1)}"
 
     def _shape(self) -> tuple[int, int]:
         """Choose the threads of a block, and the rows of a thread."""

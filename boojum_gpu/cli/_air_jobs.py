@@ -39,7 +39,7 @@ class Details(NamedTuple):
 
 
 class AirProver(Prover):
-    STAGES = 10
+    STAGES = 11
 
     def __init__(
         self,

@@ -28,17 +28,24 @@ class Pruning:
         nodes, first, node_of = np.unique(keys.ravel(), return_index=True, return_inverse=True)
         siblings = np.minimum(np.searchsorted(nodes, nodes ^ 1), len(nodes) - 1)
         is_missing = nodes[siblings] != nodes ^ 1
-        self._kept, self.count = first[is_missing], int(is_missing.sum())
+        self._queries, self._layers = np.divmod(first[is_missing], max(depth, 1))
+        self.count = len(self._layers)
         self._places = (np.cumsum(is_missing) * is_missing)[node_of].reshape(keys.shape)
         partners = np.where(is_missing, -1, first[siblings] // max(depth, 1))
         self.partners = partners[node_of].reshape(keys.shape)
 
-    def prune(self, paths: Words) -> Words:
-        """Take the needed siblings from whole paths of the shape (leaves, depth, words)."""
-        if paths.shape[:-1] != self._places.shape:
-            wanted = ", ".join(map(str, self._places.shape))
-            raise ValueError(f"paths has the shape {paths.shape}; it must be ({wanted}, words)")
-        siblings: Words = paths.reshape(-1, paths.shape[-1])[self._kept]
+    def prune(self, paths: Words, first_layer: int = 0) -> Words:
+        """Take the needed siblings from whole paths of the shape (leaves, layers, words).
+
+        They may be of only some layers, as are those of a tree of the leaves ``>> first_layer``.
+        """
+        count, depth = self._places.shape
+        most = depth - integer("first_layer", first_layer, 0, depth)
+        if paths.ndim != 3 or len(paths) != count or paths.shape[1] > most:
+            wanted = f"({count}, up to {most}, words)"
+            raise ValueError(f"paths has the shape {paths.shape}; it must be {wanted}")
+        own = slice(*self._layers.searchsorted([first_layer, first_layer + paths.shape[1]]))
+        siblings: Words = paths[self._queries[own], self._layers[own] - first_layer]
         return siblings
 
     def restore(self, siblings: Words) -> Words:

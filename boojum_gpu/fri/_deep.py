@@ -6,6 +6,7 @@ Neighbouring claims at one point share a division. Its numerator is linear in th
 sums lazy LDEs as coefficients, and extends one column for each point.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby, islice, pairwise
@@ -24,6 +25,7 @@ from cudart_py import DeviceSlice, StreamLike, alloc_scratch
 
 # For each point its terms, each as the power of δ, the number of a part, and the column there.
 _Shape: TypeAlias = tuple[tuple[tuple[int, int, int], ...], ...]
+_MIN_SHARED_COLUMNS = 16  # a product in the extension takes as long as a few terms
 
 
 class _Part(NamedTuple):
@@ -115,11 +117,32 @@ class DeepQuotient:
         return LazyLde(Coefficients(total, Order.BIT_REVERSED), stream) if earlier else None
 
 
+def _runs(terms: Sequence[tuple[int, int, int]]) -> Iterator[tuple[int, int, range]]:
+    """Join terms whose powers and columns both count up. Yield each first power with the rest."""
+    for _, run in groupby(enumerate(terms), lambda x: (x[1][0] - x[0], x[1][1], x[1][2] - x[0])):
+        (_, (power, part, column)), *others = run
+        yield power, part, range(column, column + 1 + len(others))
+
+
 @lru_cache(maxsize=512)
 def _numerators(shape: _Shape) -> Fused:
+    runs = [[*_runs(terms)] for terms in shape]
+    uses = Counter(run[1:] for own in runs for run in own)
+
     def numerators(rows: Any, weights: Any, sums: Any) -> Row:
-        products = ((weights[i] * rows[part][column] for i, part, column in t) for t in shape)
-        return sum(sums, Row(map(sum, products)))
+        """Columns that are opened at several points are summed once, and then scaled."""
+        shared: dict[tuple[int, range], tuple[int, Any]] = {}
+
+        def addends(power: int, part: int, columns: range) -> list[Any]:
+            if known := shared.get((part, columns)):
+                return [weights[power - known[0]] * known[1]]
+            products = [weights[power + i] * rows[part][c] for i, c in enumerate(columns)]
+            if uses[part, columns] == 1 or len(columns) < _MIN_SHARED_COLUMNS:
+                return products
+            shared[part, columns] = power, (total := sum(products))
+            return [total]
+
+        return sum(sums, Row(sum(x for run in own for x in addends(*run)) for own in runs))
 
     return fuse(numerators)
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from boojum_gpu._bits import log2
 from boojum_gpu._device.operands import Matrix, matrix_chunk
 from boojum_gpu._device.views import DeviceMatrix
@@ -12,13 +10,10 @@ from boojum_gpu._primitives import elementwise
 from boojum_gpu._primitives.powers import Exponents, first_powers, write_powers
 from boojum_gpu.air._stages.channel import Channel
 from boojum_gpu.air._stages.committer import Committed, Committer
-from boojum_gpu.air._v0_8.layout import Messages, rescaled
-from boojum_gpu.air._v0_8.schemas import DIGEST_WORDS
 from boojum_gpu.air._v0_8.seeds import seeds_of
 from boojum_gpu.air._v0_8.statement import DEGREE, Statement
-from boojum_gpu.commitment import Pruning, Queued
+from boojum_gpu.commitment import Queued
 from boojum_gpu.expr import fuse
-from boojum_gpu.fields import Words
 from boojum_gpu.fri import Claim, DeepQuotient, fold
 from boojum_gpu.poly import Domain, Evaluations, Order, queue_evaluate
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch
@@ -132,45 +127,3 @@ def _interleaved(column: Any, stream: StreamLike) -> DeviceSlice:
     values = alloc_scratch(source.field.Extension, source.rows, stream)
     elementwise.copy(source, Matrix.column(values), stream)
     return values
-
-
-def finish_messages(statement: Statement, words: Messages) -> Messages:
-    """Cut and prune the channel's words into a proof's messages. Both are in Montgomery form."""
-    field, size = statement.config.field, statement.heights[0]
-    messages, indexes = {**words}, rescaled(words["indexes",], field, -1).astype(np.int64)
-    zero = np.zeros(1, field.numpy_dtype)
-    for stage in "lookup", "ood", "batch", "query":
-        messages.setdefault(("work", stage), zero)
-    witnesses = (
-        words.get(("work", "commit", layer), zero) for layer in range(len(statement.folds))
-    )
-    messages["work", "commit"] = np.concatenate([zero[:0], *witnesses])
-    rest = words["values",]
-    for *key, matrix in statement.openings:
-        ends = DEGREE * matrix.width, DEGREE * matrix.columns
-        messages["values", *key], messages["masks", *key], rest = np.split(rest, ends)
-    for tree, matrices in statement.trees.items():
-        leaves = indexes // (size // max(matrix.height for matrix in matrices))
-        messages |= _opened(statement, tree, words, [matrix.columns for matrix in matrices], leaves)
-    for layer, count in enumerate(statement.folds):
-        is_sibling = np.arange(2**count) != indexes[:, None] % 2**count
-        messages |= _opened(statement, layer, words, [DEGREE << count], indexes := indexes >> count)
-        messages["rows", layer] = messages["rows", layer].reshape(len(indexes), -1, DEGREE)[
-            is_sibling
-        ]
-    return messages
-
-
-def _opened(
-    statement: Statement, tree: str | int, words: Messages, widths: list[int], leaves: Words
-) -> Messages:
-    ends = np.cumsum([count for width in widths for count in (width, statement.salts)])
-    *parts, paths = np.split(words["leaves", tree].reshape(len(leaves), -1), ends, axis=1)
-    depth = paths.shape[1] // DIGEST_WORDS
-    return {
-        ("rows", tree): np.hstack(parts[::2]),
-        ("salts", tree): np.hstack(parts[1::2]),
-        ("paths", tree): Pruning(leaves, depth).prune(
-            paths.reshape(len(leaves), depth, DIGEST_WORDS)
-        ),
-    }

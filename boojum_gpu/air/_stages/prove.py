@@ -19,7 +19,7 @@ from boojum_gpu.air._proof import BatchProof, PreprocessedKey, Proof
 from boojum_gpu.air._public_values import checked_public_values
 from boojum_gpu.air._stages.columns import Fixed, commit_preprocessed
 from boojum_gpu.air._stages.runner import Runner, compile_all, plan_of, require_memory
-from boojum_gpu.air._v0_8.layout import cap_template, pack, proof_template, rescaled
+from boojum_gpu.air._v0_8.layout import cap_template, pack, rescaled
 from boojum_gpu.air._v0_8.statement import Statement, require_provable, statement_of
 from boojum_gpu.fields import Field, FieldArray, checked_words, require_field
 from boojum_gpu.poly import Evaluations
@@ -182,7 +182,7 @@ def _prove(
         runner = runners(statement, tuning.current())
         start("upload")
         columns = [Evaluations.from_rows(trace, field, stream) for trace, _ in checked]
-        return pack(proof_template(statement), runner.prove(columns, publics, stream, start))
+        return runner.prove(columns, publics, stream, start)
 
 
 def _checked_trace(name: str, trace: Any, air: Description, field: Field) -> tuple[Any, int]:

@@ -30,18 +30,13 @@ from cudart_py import DeviceSlice, StreamLike
 
 
 class Rounds:
-    """``run`` leaves the proof's words in ``channel``.
-
-    ``residuals`` then has a column for each table, which is 0 in the rows that hold. Their values
-    at ζ are kept under ("residuals",), so that a bad trace is noticed with no further wait.
-    """
+    """``run`` leaves the proof's words in ``channel``, and ``check`` tells if they are valid."""
 
     def __init__(self, statement: Statement, key: DeviceSlice | None, stream: StreamLike) -> None:
         """``key`` is that of the ``Randomness`` with which a proof hides."""
         self._statement, self._stream = statement, stream
         self._committer = Committer(statement, None if key is None else Randomness(key), stream)
         self.channel = Channel(statement.config, stream)
-        self.residuals: list[Evaluations] = []
         self._trees: dict[str, Committed] = {}
         # For each table, the inputs of its constraints: on the trace's rows, and the same in all.
         self._columns: list[dict[str, Evaluations]] = [{} for _ in statement.tables]
@@ -66,9 +61,15 @@ class Rounds:
         on_stage("quotient")
         self._commit_quotients()
         channel.grind("ood")
-        zeta = channel.challenge()
-        channel.keep(("residuals",), queue_evaluate([(x, zeta) for x in self.residuals], stream))
+        zeta = self._zeta = channel.challenge()
         queue_openings(statement, self._trees, zeta, channel, self._committer, stream, on_stage)
+        self._trees.clear()
+
+    def check(self) -> tuple[DeviceSlice, list[Evaluations]]:
+        """Return each table's residual, which is 0 in the rows that hold, after its value at ζ."""
+        tables = zip(self._statement.tables, self._columns, self._scalars, strict=True)
+        residuals = [fold_constraints(*table, self._stream) for table in tables]
+        return queue_evaluate([(x, self._zeta) for x in residuals], self._stream), residuals
 
     def _send(self, tree: str, committed: Committed) -> None:
         self._trees[tree] = committed
@@ -126,9 +127,8 @@ class Rounds:
         statement, committer, stream = self._statement, self._committer, self._stream
         challenge, chunks = self.channel.challenge(), []
         for number, table in enumerate(statement.tables):
-            columns, scalars = self._columns.pop(0), self._scalars[number]
+            columns, scalars = self._columns[number], self._scalars[number]
             scalars["weights"] = self._powers(challenge, max(len(table.constraints.results), 1))
-            self.residuals.append(fold_constraints(table, columns, scalars, stream))
             codewords = {
                 tree: self._trees[tree].codewords[i][: matrix.width]
                 for tree in columns

@@ -16,9 +16,9 @@ from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._formats.sizes import describe_size, with_headroom
 from boojum_gpu.air._stages.columns import Fixed, commit_preprocessed
 from boojum_gpu.air._stages.diagnose import Diagnosis
-from boojum_gpu.air._stages.openings import finish_messages
+from boojum_gpu.air._stages.messages import finish_messages
 from boojum_gpu.air._stages.rounds import Rounds
-from boojum_gpu.air._v0_8.layout import MONTGOMERY, Messages
+from boojum_gpu.air._v0_8.layout import MONTGOMERY, Messages, pack, proof_template
 from boojum_gpu.air._v0_8.statement import DEGREE, Statement
 from boojum_gpu.commitment import Queued
 from boojum_gpu.expr import fuse
@@ -27,6 +27,8 @@ from boojum_gpu.poly import Evaluations
 from cudart_py import (
     CudaError,
     CudaErrorCode,
+    CudaStream,
+    CudaStreamCreateFlags,
     DeviceSlice,
     Module,
     Recording,
@@ -37,8 +39,9 @@ from cudart_py import (
     upload_scratch,
 )
 from cudart_py.dry_run import dry_run
-from cudart_py.library import usable_cores
+from cudart_py.library import new_event, usable_cores
 
+_CHECK = "check"
 _TO_MONTGOMERY = fuse(lambda word: word * MONTGOMERY)
 
 
@@ -112,7 +115,7 @@ class Runner:
         stream: StreamLike,
         on_stage: Callable[[str], object],
     ) -> list[DeviceSlice]:
-        """Return the proof's words in Montgomery form, and each table's residuals."""
+        """Return the proof's words in Montgomery form, and what ``Rounds.check`` gives."""
         statement, config = self._statement, self._statement.config
         flat = [value for own in publics for value in own]
         # All that differs between proofs is an input of the recording: above all, the random key.
@@ -127,7 +130,9 @@ class Runner:
             named = everything.then(lambda arrays: dict(zip(keys, arrays, strict=True)))
             self._reader = replace(named, parts=())
             _TO_MONTGOMERY(words := named.words(stream), out=words, stream=stream)
-            return [words, *map(_words, rounds.residuals)]
+            mark(_CHECK)
+            at_zeta, residuals = rounds.check()
+            return [words, at_zeta, *map(_words, residuals)]
 
         return self._recording.run(run, inputs, stream, on_stage)
 
@@ -137,15 +142,24 @@ class Runner:
         publics: list[list[int]],
         stream: StreamLike,
         on_stage: Callable[[str], object],
-    ) -> Messages:
-        """Wait, and return the messages or raise ``WitnessError``."""
+    ) -> Any:
+        """Wait, and return the value of the proof's schema or raise ``WitnessError``."""
         statement, field = self._statement, self._statement.config.field
-        words, *residuals = self.queue(traces, publics, stream, on_stage)
-        found = self._reader.read(words.to_numpy(stream))
-        is_broken = found["residuals",].reshape(-1, DEGREE).any(axis=1)
+
+        def start(stage: str) -> None:
+            if stage == _CHECK:
+                download.wait_event(new_event(stream))
+            on_stage(stage)
+
+        # The host lays out the proof while the device checks the rows.
+        with CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING) as download:
+            words, at_zeta, *residuals = self.queue(traces, publics, stream, start)
+            found = self._reader.read(words.to_numpy(download))
+        proof = pack(proof_template(statement), finish_messages(statement, found))
+        is_broken = at_zeta.transmute(field).to_numpy(stream).reshape(-1, DEGREE).any(axis=1)
         terminals = [value for key, value in found.items() if key[0] == "terminal"]
         if not (is_broken.any() or (np.sum(terminals, 0, np.uint64) % field.ORDER).any()):
-            return finish_messages(statement, found)
+            return proof
 
         on_host = [_words(trace).to_numpy(stream).reshape(len(trace), -1) for trace in traces]
         diagnosis = Diagnosis(statement, on_host, publics)
