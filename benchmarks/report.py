@@ -9,7 +9,7 @@ prints the tables of the others and leaves the page as it is.
 import sys
 from pathlib import Path
 
-from benchmarks import charts, proof_tables, small_field_tables
+from benchmarks import air_tables, charts, proof_tables, small_field_tables
 from benchmarks.floors import MEASURED_BY
 from benchmarks.results import digits, milliseconds, read_runs, span, table, times_of
 
@@ -225,6 +225,7 @@ def tables(card, groups):
     return "\n\n".join(
         [
             *proof_tables.sections(card, groups),
+            *air_tables.section(card, groups),
             *device_section(card, groups),
             *small_field_tables.section(card, groups, copied_per_ms(groups)),
             *host_commit_section(groups["commit-host"]),

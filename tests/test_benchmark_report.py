@@ -125,6 +125,22 @@ def test_the_31_bit_fields_beside_the_fastest_peer(run):
     assert "†" not in "".join(lines)
 
 
+def test_the_tables_of_airs(run):
+    parts = {"resident_ms": 20, "commit_ms": 10, "stages_ms": {"upload": 21, "trace": 10}}
+    sizes = {"peak_bytes": 2**30, "proof_bytes": 2**19, "verify_ms": 90}
+    airs = [
+        result("air-keccak", 40, **parts),
+        result("air-keccak", 1000, side="Plonky3", cores=16),
+        result("air-poseidon2", 50, **parts),
+        result("air-growth", 12, log_rows=16, hiding=True, **sizes),
+    ]
+    page = "\n".join(run(ALL_ROWS, airs))
+    assert "x 2633 | 40.0 | 1000 on 16 cores | 25.0 | 20.0 | 10.0 | 2.00 |" in page
+    assert "x 164 | 50.0 |  |  | 20.0 |" in page
+    assert "| upload | 21.0 | 21.0 |" in page
+    assert "| 2^16 | yes | 12.0 | 1024 | 512 | 90.0 |" in page
+
+
 def test_a_fixed_time_stands_in_for_a_missing_peer(run):
     assert {
         "| ntt31-20 | NTT, 2^20 x 64, in place | 0.250 | 0.900 |  | 0.720 † | 2.88 |",

@@ -37,6 +37,12 @@ def test_links(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_rust_that_writes_an_air_is_what_the_tests_run():
+    page, source = CHECKOUT / "docs/air-files.md", CHECKOUT / "tests/plonky3/src/air_file.rs"
+    (block,) = re.findall(r"^```rust\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    assert source.read_text("utf-8").endswith(block)
+
+
 def test_the_overlap_example():
     done = run_python(CHECKOUT / "examples/overlap.py")
     assert (done.returncode, done.stderr) == (0, "")

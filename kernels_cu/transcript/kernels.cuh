@@ -32,7 +32,8 @@ DEVICE_FN void absorb_message(Duplex& duplex, const u64* message, u64 length, u3
 }
 
 template <class Duplex>
-__global__ void __launch_bounds__(32, 1) absorb(Word* state, const Word* message, u64 length, u32 form) {
+__global__ void __launch_bounds__(32, 1)
+    absorb(Word* state, const Word* message, u64 length, u32 form) {
   Duplex duplex(state);
   absorb_message(duplex, message, length, form);
   duplex.store(state);

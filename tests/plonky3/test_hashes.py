@@ -1,8 +1,11 @@
 """Poseidon2, its sponge, its compression and the challenger give what Plonky3 has recorded."""
 
+import hashlib
+
 import numpy as np
 import pytest
 
+from boojum_gpu.air._v0_8.keccak import keccak_256
 from boojum_gpu.hashes import Transcript, _small, as_hasher
 from cudart_py import DeviceAllocation
 from tests import reference_plonky3
@@ -59,3 +62,9 @@ def test_the_challenger(field, make):
                 # For 0 bits Plonky3's verifier, not its challenger, refuses any witness but 0.
                 wanted = step["result"] and bool(step["bits"] or not step["witness"])
                 assert transcript.check_work(step["bits"], step["witness"]) == wanted
+
+
+@pytest.mark.parametrize("length", [0, 1, 134, 135, 136, 137, 500])
+def test_the_keccak_of_the_seeds_is_sha3_but_for_its_padding(length, rng):
+    message = rng.bytes(length)
+    assert keccak_256(message, suffix=6) == hashlib.sha3_256(message).digest()

@@ -111,3 +111,15 @@ def test_a_setup_of_version_1_proves_with_its_stored_tree(suite):
     assert loaded.vk.to_json() == setup(circuit, loaded.config, suite=loaded.suite).vk.to_json()
     assert loaded.suite.name == suite
     verify(loaded.prove(circuit.values, hiding=False), loaded.vk, security_level=4)
+
+
+def test_an_air_with_its_proofs_key_and_record(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("air-version-1"), tmp_path / "air"))
+    options = "--no-hiding", "--num-queries", "2", "--query-proof-of-work-bits", "4"
+    options += "--security-level", "6"
+    for proof in "a/proof.json", "proof.bin":
+        assert main(["air", "verify", "air.json", proof, "--vk", "a/vk.json", *options]) == 0
+    shutil.copy("a.npy", "b.npy")
+    assert main(["air", "prove", "air.json", "a.npy", "b.npy", "--out", ".", *options]) == 0
+    assert "1 proved, 1 already done" in capsys.readouterr().out
+    assert Path("b/proof.json").read_bytes() == Path("a/proof.json").read_bytes()

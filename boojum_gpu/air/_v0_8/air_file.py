@@ -1,7 +1,7 @@
 """An AIR's file: JSON with Plonky3's serialised constraints, and all else that shapes a proof.
 
 Each expression is a list of nodes that refer to earlier ones, and its value is the last. Field
-elements are in Montgomery form. docs/air.md has the Rust that writes it.
+elements are in Montgomery form. docs/air-files.md has the Rust that writes it.
 """
 
 from __future__ import annotations

@@ -1,13 +1,16 @@
 import dataclasses
 
+import numpy as np
 import pytest
 
 from boojum_gpu import fri
 from boojum_gpu.commitment import commit, commit_lazily, commit_to_codeword
 from boojum_gpu.fields import FieldArray, Goldilocks
 from boojum_gpu.hashes import Transcript
-from boojum_gpu.poly import Evaluations, LazyLde
-from tests.support import CHECKOUT
+from boojum_gpu.poly import Domain, Evaluations, LazyLde
+from tests import reference
+from tests.reference import Ext
+from tests.support import CHECKOUT, to_device
 
 ROWS = 32
 
@@ -100,3 +103,31 @@ def test_the_example_runs_with_one_line_changed(field, capsys, monkeypatch):
     assert (
         capsys.readouterr().out == f"proved and verified: after 16 rows, column 0 holds {row[0]}\n"
     )
+
+
+def test_a_wide_matrix_at_several_points_has_the_deep_quotient_of_its_definition(field, words):
+    """Its columns are summed only once."""
+    f, degree, width = reference.of(field), field.Extension.DEGREE, 17
+    x, columns = Domain(4, field.GENERATOR, field), words(width + 2, 4)
+    wide, narrow = range(width), [width + 1, width]
+    delta, *points = words(4, degree).tolist()
+    opened = [(0, narrow), (0, wide), (1, wide), (2, narrow), (2, wide)]
+    terms = [(point, column) for point, own in opened for column in own]
+    values = words(len(terms), degree)
+
+    claims = [fri.Claim(field.Extension(*points[point]), 0, own) for point, own in opened]
+    on_device = (
+        to_device(np.array(a, columns.dtype), field).transmute(field.Extension)
+        for a in (values, delta)
+    )
+    matrix = Evaluations(columns, x, field=field)
+    found = fri.DeepQuotient(claims).queue([matrix], matrix.points(), *on_device)
+    for row, result in enumerate(found.values.to_numpy().T.tolist()):
+        total, weight = Ext(0, f), Ext(1, f)
+        for (point, column), value in zip(terms, values.tolist(), strict=True):
+            divisor = Ext(int(x.point(row)), f) - Ext(points[point], f)
+            total += (
+                weight * (Ext(int(columns[column, row]), f) - Ext(value, f)) * divisor.inverse()
+            )
+            weight *= Ext(delta, f)
+        assert Ext(result, f) == total

@@ -1,4 +1,4 @@
-//! Writes the file that `Air.load` reads. `docs/air.md` shows this function.
+//! Writes the file that `Air.load` reads. `docs/air-files.md` shows this function.
 
 use p3_air::symbolic::AirLayout;
 use p3_air::Air;
