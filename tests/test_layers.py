@@ -38,6 +38,12 @@ MISTAKES = [
         "_verifier ->",
     ),
     (
+        "air-verifier",
+        "boojum_gpu/air/_verifier.py",
+        "import boojum_gpu.air._stages",
+        "_verifier ->",
+    ),
+    (
         "driver",
         "cudart_py/_core/door.py",
         "from cuda.bindings.driver import cuInit",

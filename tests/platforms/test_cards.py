@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from boojum_gpu._device import tuning
-from boojum_gpu._device.kernels import shipped_kernels
+from boojum_gpu._device.kernels import shipped_kernels, shipped_modules
+from boojum_gpu.fields import Goldilocks, KoalaBear
 from boojum_gpu.installation import uses_fp64_limbs
 from boojum_gpu.poseidon2 import GLHasher
 from cudart_py import DeviceAllocation, Module, get_device_properties
@@ -141,7 +142,9 @@ def test_warm_for_an_architecture_serves_all_of_its_cards(on_card, tmp_path):
 def test_the_covering_set_checks_everything_and_compiles_every_file_and_target():
     jobs = list(covering_jobs(ARCHS))
     compiles = [job for job in jobs if job.action is Module.compile]
-    assert len(jobs) - len(compiles) == len(list(all_jobs(["sm_90"]))) > 150
+    two_fields = shipped_modules(shipped_kernels(), [Goldilocks, KoalaBear])
+    assert len(jobs) - len(compiles) >= len(two_fields) > 150  # the 31-bit fields take turns
+    assert len(list(all_jobs(["sm_90"]))) > len(two_fields)
     assert {job.arch for job in compiles} == set(ARCHS)
     files = {f"<Module {kernel.path}>" for kernel in shipped_kernels()}
     for archs in ["sm_90"], ["sm_75"], ["sm_80", "sm_89", "sm_120"]:

@@ -148,7 +148,7 @@ def rescaled(words: Words, field: Field, power: int) -> Words:
 def pack(template: Any, messages: Messages) -> Any:
     """Return the value of the template's schema. The messages are in Montgomery form already."""
     if isinstance(template, _Slot):
-        words = messages[template.key] if template.key else np.zeros(0, np.uint32)
+        words: Words = messages[template.key] if template.key else np.zeros(0, np.uint32)
         if not template.widths:
             return words.reshape([-1 if extent is None else extent for extent in template.shape])
         spans = [slice(*span) for span in pairwise(accumulate(template.widths, initial=0))]

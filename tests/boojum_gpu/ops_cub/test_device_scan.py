@@ -196,7 +196,7 @@ def test_threads_share_child_streams(words):
 @operations
 def test_a_type_from_outside(operation, words):
     Scan.register(M31, M31_IMPL)
-    assert Scan.supported_types()[:3] == (u32, BF, EF)
+    assert {u32, BF, EF, M31} < {*Scan.supported_types()}
     assert M31 in Scan.supported_types()
     check(M31, (operation, False, True), sample(M31, 20_000, words))
     check(M31, (operation, True, False), sample(M31, 600, words), 30, (2, 17))
