@@ -7,8 +7,10 @@
 #include "scan/block_scan.cuh"
 #include "scan/operations.cuh"
 
+// Without a number of resident blocks, ptxas saves registers by moving the loads of extension
+// values between their products, which costs 9% on an H100.
 template <class Op, class In, class Out, int THREADS>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, sizeof(typename Op::T) == 16 ? 1024 / THREADS : 0)
     reduce_columns(const In* __restrict__ in, u64 stride, u64 rows, u64 cols, Out* out, u32 parts,
                    u32 log_team) {
   typedef typename Op::T T;

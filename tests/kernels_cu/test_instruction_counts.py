@@ -91,6 +91,7 @@ def count_instructions(tmp_path):
             counts["wide" if ".WIDE" in name else "other"] += 1
             counts["narrow products"] += name.startswith("IMAD") and ".WIDE" not in name
             counts["FP64"] += name.startswith(("DADD", "DMUL", "DFMA"))
+            counts["divergent branches"] += name.startswith("BSSY")
         return counts
 
     return count
@@ -131,11 +132,23 @@ def test_the_sbox_over_bn254_needs_the_multiplier_only_for_wide_products(count_i
     assert extra["other"] <= 2 * 160
 
 
+def small_source(field, path):
+    defines = "".join(f"#define {name} {value}\n" for name, value in field_defines(field).items())
+    return defines + _small._source(field, path)
+
+
+@pytest.mark.parametrize("field", [BabyBear, KoalaBear])
+def test_the_lanes_of_a_challenger_never_diverge(field, count_instructions):
+    """Shuffles on both sides of a branch would double the time of a permutation."""
+    counts = count_instructions("absorb<Duplex>", source=small_source(field, "transcript/small.cu"))
+    assert counts["wide"] > 100
+    assert not counts["divergent branches"]
+
+
 @pytest.mark.parametrize(("field", "most"), [(BabyBear, 1650), (KoalaBear, 1450)])
 def test_poseidon2_over_a_small_field_has_no_wide_multiplication(field, most, count_instructions):
     """The bound on the code holds the moves that ptxas adds when limbs leave their registers."""
-    defines = "".join(f"#define {name} {value}\n" for name, value in field_defines(field).items())
-    source = defines + _small._source(field, "poseidon2/small/tree.cu")
+    source = small_source(field, "poseidon2/small/tree.cu")
     counts = count_instructions("hash_leaves<poseidon2_small::Sponge>", source=source)
     assert counts["wide"] <= 2  # for addresses
     assert counts["FP64"] > 200

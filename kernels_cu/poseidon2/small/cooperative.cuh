@@ -53,8 +53,10 @@ struct CooperativePermutation {
       return __shfl_sync(FULL_WARP, value, t % WIDTH, THREADS);
     };
 
+    // Inside the loop, NVRTC 13.0 would make this a branch, and shuffle on both its sides.
+    const u32 word = raised(own);
     UNROLL for (int j = 0; j < WIDTH; j++)
-        add_term(1 + j, __shfl_sync(FULL_WARP, raised(own), j, THREADS));
+        add_term(1 + j, __shfl_sync(FULL_WARP, word, j, THREADS));
     int x = input_of(0);
     UNROLL for (int t = 0; t < PARTIAL_ROUNDS; t++) {
       // The next input is fetched meanwhile. It lacks this S-box's term, whose factor is -1.
