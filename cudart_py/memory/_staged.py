@@ -24,13 +24,11 @@ from cudart_py._thread import usable_cores
 from cudart_py.event import CudaEventCreateFlags
 from cudart_py.sys import CudaMemoryCopyKind
 
-# One core copies a tenth to a seventh of what PCIe 5 carries. On a Xeon with 16 cores, 14 lanes are
-# a tenth faster than 10.
-_MAX_LANES = 14
+# One core copies about a seventh of what PCIe 5 carries.
+_MAX_LANES = 10
 # Each piece takes turns at the GIL, and each thread one to wake up. Pieces of 4 MiB leave little
 # of the GIL for launches, and larger ones than 8 MiB fall out of the CPU's cache.
 MIN_PIECE, _PIECE, _MIN_PIECES = 2**20, 6 * 2**20, 8
-_GROWTH = 4  # a piece is at most this fraction of the bytes before it
 # A piece takes this long if another thread has the GIL. Then it pays to ask for that less often,
 # and the next piece fills its lane.
 _SLOW_SECONDS, _LANE_BYTES = 6e-3, 2 * _PIECE
@@ -139,9 +137,7 @@ class _Upload:
         """Return the next piece's start and size, which is 0 at the end."""
         with self._lock:
             start = self._next
-            # The first pieces grow, so that the bus starts early and the lanes fall out of step.
-            growing = max(start // _GROWTH >> 12 << 12, MIN_PIECE)
-            size = _LANE_BYTES if is_slow else min(growing, self._piece)
+            size = _LANE_BYTES if is_slow else self._piece
             if size := 0 if self._is_stopped else min(size, self._route.nbytes - start):
                 self._unsent.add(start)
                 self._next += size
