@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib import metadata
 from typing import Any
 
 from cudart_py._compile.cache import file_stamp
@@ -41,6 +40,8 @@ class NvrtcLibrary:
 
 def _preload_nvrtc_12() -> None:
     """Load NVRTC 12 now, because cuda-pathfinder prefers 13 unless one is loaded already."""
+    from importlib import metadata  # at the top, it would slow every import by a quarter
+
     path = _LIBRARY_12  # a toolkit's, unless there is a wheel
     with suppress(metadata.PackageNotFoundError):
         files = metadata.files(_WHEEL_12) or ()
