@@ -1,6 +1,7 @@
 import fcntl
 import gc
 import os
+import signal
 import threading
 import warnings
 import zlib
@@ -21,6 +22,9 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     # Subprocesses inherit the choice, and so do not warn.
     BACKEND = os.environ["CUDART_PY_BACKEND"] = cudart_py.backend_name()
+
+# A shell starts its background jobs with interrupts ignored, and some tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
