@@ -15,9 +15,9 @@ from boojum_gpu import air
 from boojum_gpu.air import Air, BatchProof, Preprocessed, Proof, StarkConfig
 from boojum_gpu.cli._inputs import naming, npy_view, sha256
 from boojum_gpu.cli._job import Content, Fetch, Job, Outcome, Prover, Steps
-from boojum_gpu.cli._progress import READ, WRITE, QueuedStages, Stages
+from boojum_gpu.cli._progress import READ, WRITE, Stages
 from boojum_gpu.cli._record import AirRecord
-from boojum_gpu.cli._report import device_facts
+from boojum_gpu.cli._report import describe_device, device_facts
 
 _PROOF_NAMES = {"json": "proof.json", "postcard": "proof.bin"}
 
@@ -71,12 +71,7 @@ class AirProver(Prover):
         return asdict(self._config) | {"field": self._config.field.NAME}
 
     def steps(
-        self,
-        job: Job,
-        file: AbstractContextManager[Content],
-        fetch: Fetch,
-        stages: Stages,
-        queued: QueuedStages | None,
+        self, job: Job, file: AbstractContextManager[Content], fetch: Fetch, stages: Stages
     ) -> Steps:
         stages.start(READ)
         with file as content, naming(job.path):
@@ -85,13 +80,9 @@ class AirProver(Prover):
             needed = self._required_bytes(trace := npy_view(content.data))
             with stages.paused():
                 yield job.recipe
-            if queued:
-                stages.stop()
-            proof = self._prove(trace, job.details.public_values, needed, (queued or stages).start)
-            if queued:
-                queued.stop()
-                for name, milliseconds in queued.times_ms():
-                    stages.add(name, milliseconds)
+            with stages.queueing() as on_stage:
+                proof = self._prove(trace, job.details.public_values, needed, on_stage)
+            stages.collect()
             stages.start(WRITE)
             files = {"vk.json": self._preprocessed.key.to_bytes()} if self._preprocessed else {}
             files["public_values.json"] = _public_file(job)
@@ -135,7 +126,7 @@ class AirProver(Prover):
     def describe(facts: Mapping[str, Any]) -> str:
         secrecy = "hides the trace" if facts["hiding"] else "does not hide the trace"
         return (
-            f"back end: {facts['backend']}, on {facts['device']}\n"
+            f"{describe_device(facts)}\n"
             f"trace:    {facts['width']} columns of {facts['rows']} rows over {facts['field']}\n"
             f"proof:    {facts['security_level']} bits of security (conjectured); it {secrecy}\n"
             f"memory:   {-(-facts['required_bytes'] // 2**20):,} MiB"

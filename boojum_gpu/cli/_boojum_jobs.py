@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from boojum_gpu.cli._inputs import naming, parse_circuit, parse_witness, sha256, witness_of
 from boojum_gpu.cli._job import Content, Fetch, Job, Outcome, Prover, Steps
-from boojum_gpu.cli._progress import READ, WRITE, QueuedStages, Stages
+from boojum_gpu.cli._progress import READ, WRITE, Stages
 from boojum_gpu.cli._recipe import Recipe, options_of
 from boojum_gpu.cli._record import OUTPUT_NAMES, Format, JobRecord
 from boojum_gpu.cli._report import describe_circuit, setup_facts
@@ -51,12 +51,7 @@ class BoojumProver(Prover):
         )
 
     def steps(
-        self,
-        job: Job,
-        file: AbstractContextManager[Content],
-        fetch: Fetch,
-        stages: Stages,
-        queued: QueuedStages | None,
+        self, job: Job, file: AbstractContextManager[Content], fetch: Fetch, stages: Stages
     ) -> Steps:
         as_boojum, format = self._as_boojum, self._format
         stages.start(READ)
@@ -70,18 +65,13 @@ class BoojumProver(Prover):
                 raise ValueError(
                     "bincode has no room for its lookups' degree proof: add --as-boojum"
                 )
-            if queued:
-                stages.stop()
-            on_stage = (queued or stages).start
-            pending = kept.setup.submit(
-                witness, hiding=False, as_boojum=as_boojum, on_stage=on_stage
-            )
-            if queued:
-                queued.stop()
+            with stages.queueing() as on_stage:
+                pending = kept.setup.submit(
+                    witness, hiding=False, as_boojum=as_boojum, on_stage=on_stage
+                )
             yield key
             proof = pending.result()
-            for name, milliseconds in queued.times_ms() if queued else ():
-                stages.add(name, milliseconds)
+            stages.collect()
             stages.start(WRITE)
             proof_file = proof.to_bytes(format, variant=kept.kind.variant if kept.kind else None)
             digest = content.sha256.result() if job.path else None

@@ -13,11 +13,12 @@ import numpy as np
 
 from boojum_gpu.cli._arguments import FIELD_NAMES
 from boojum_gpu.cli._progress import QueuedStages
+from boojum_gpu.cli._report import describe_device, device_facts
 from boojum_gpu.cli._trace_file import open_trace, trace_words
 from boojum_gpu.commitment import Commitment, check_trace_shape, commit, verify_openings
 from boojum_gpu.fields import Field, Words
 from boojum_gpu.poly import Evaluations
-from cudart_py import backend_name, get_device, get_device_properties
+from cudart_py import backend_name
 
 _DEMO_SHAPES = {"cuda": (128, 1 << 20), "host": (16, 1 << 12)}
 _OPENINGS = 16
@@ -62,8 +63,7 @@ def _run(args: argparse.Namespace) -> int:
     with _timed(times, "verify"):
         verified = verify(cap, indexes, openings, width=columns)
     report = {
-        "backend": backend_name(),
-        "device": get_device_properties(get_device()).name,
+        **device_facts(),
         "field": args.field,
         "columns": columns,
         "rows": rows,
@@ -114,7 +114,7 @@ def _as_text(report: dict[str, Any]) -> str:
     verdict = "verified" if report["verified"] else "DO NOT VERIFY"
     return "\n".join(
         [
-            f"back end: {report['backend']}, on {report['device']}",
+            describe_device(report),
             f"trace:    {report['columns']} columns of {report['rows']} rows,"
             f" LDE factor {report['lde_factor']}",
             "cap:",

@@ -53,7 +53,7 @@ def read_input(path: Path, limit: int = _MAX_FILE_BYTES) -> bytes:
         return path.read_bytes()
 
 
-def sha256(content: bytes) -> str:
+def sha256(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()
 
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-from boojum_gpu.cli._progress import QueuedStages, Stages
+from boojum_gpu.cli._progress import Stages
 from boojum_gpu.cli._record import Record
 
 
@@ -58,17 +58,11 @@ class Prover(ABC):
 
     @abstractmethod
     def steps(
-        self,
-        job: Job,
-        file: AbstractContextManager[Content],
-        fetch: Fetch,
-        stages: Stages,
-        queued: QueuedStages | None,
+        self, job: Job, file: AbstractContextManager[Content], fetch: Fetch, stages: Stages
     ) -> Steps:
         """Prove the job. Yield what names its setup before that is made, and so may need memory.
 
-        Yield again once the proof is queued, if the next may then be queued behind it. With
-        ``queued``, stages are timed without a wait for the device.
+        Yield again once the proof is queued, if the next may then be queued behind it.
         """
 
     @staticmethod

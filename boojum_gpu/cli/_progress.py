@@ -28,11 +28,15 @@ def print_beside_bars(text: str, file: Any) -> None:
 
 
 class Stages:
-    """Adds up each stage's milliseconds, with the device's work and any compiling."""
+    """Adds up each stage's milliseconds, with the device's work and any compiling.
 
-    def __init__(self) -> None:
+    With ``by_events``, the stages of a proof are timed without a wait for the device.
+    """
+
+    def __init__(self, by_events: bool = False) -> None:
         self.times_ms: dict[str, float] = {}
         self._current: tuple[str, float] | None = None
+        self._queued = QueuedStages() if by_events else None
 
     def start(self, name: str) -> None:
         """End the stage that is under way, and start another."""
@@ -54,6 +58,21 @@ class Stages:
         yield
         if self._current:
             self._current = self._current[0], self._current[1] + time.perf_counter() - before
+
+    @contextmanager
+    def queueing(self) -> Iterator[Callable[[str], None]]:
+        """Give the block, which queues a proof, its ``on_stage``. ``collect`` must follow."""
+        if self._queued is None:
+            yield self.start
+            return
+        self.stop()
+        yield self._queued.start
+        self._queued.stop()
+
+    def collect(self) -> None:
+        """Wait for the stages that events time, and count them."""
+        for name, milliseconds in self._queued.times_ms() if self._queued else ():
+            self.add(name, milliseconds)
 
     def add(self, name: str, milliseconds: float) -> None:
         """Count time towards a stage."""

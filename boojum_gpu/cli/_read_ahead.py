@@ -1,6 +1,5 @@
 """Reads and hashes the files of a batch's next jobs, in threads that seldom need the GIL."""
 
-import hashlib
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from boojum_gpu.cli._inputs import input_size, read_into
+from boojum_gpu.cli._inputs import input_size, read_into, sha256
 from boojum_gpu.cli._job import Content
 from cudart_py.library import usable_cores
 
@@ -55,7 +54,7 @@ class _Slot:
     def start(self, path: Path, size: int) -> None:
         self.capacity = self.capacity_for(size)
         data = self.data = self.thread.submit(self._read, path, size, self.capacity)
-        self.sha256 = self.thread.submit(lambda: hashlib.sha256(data.result()).hexdigest())
+        self.sha256 = self.thread.submit(lambda: sha256(data.result()))
 
     def _read(self, path: Path, size: int, capacity: int) -> memoryview:
         if len(self._buffer) < capacity:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from boojum_gpu import era, prover
-from boojum_gpu.cli._inputs import CIRCUIT_FORMAT, naming, npz_header
+from boojum_gpu.cli._inputs import CIRCUIT_FORMAT, naming, npz_header, sha256
 from boojum_gpu.era import CircuitType
 from boojum_gpu.prover import GOLDILOCKS, Circuit, ProofConfig, Setup, Suite, VerificationKey
 
@@ -42,7 +41,7 @@ class Recipe:
 
     @property
     def vk_sha256(self) -> str | None:
-        return None if self.vk_file is None else hashlib.sha256(self.vk_file).hexdigest()
+        return None if self.vk_file is None else sha256(self.vk_file)
 
     def _vk(self) -> VerificationKey | None:
         with naming(self.vk_path):

@@ -70,11 +70,15 @@ def device_facts() -> dict[str, str]:
     return {"backend": backend_name(), "device": get_device_properties(get_device()).name}
 
 
+def describe_device(facts: Mapping[str, Any]) -> str:
+    return f"back end: {facts['backend']}, on {facts['device']}"
+
+
 def describe_circuit(facts: Mapping[str, Any]) -> str:
     """Return the lines that give ``setup_facts`` to people."""
     name = f"{facts['circuit']}, " if facts["circuit"] else ""
     return (
-        f"back end: {facts['backend']}, on {facts['device']}\n"
+        f"{describe_device(facts)}\n"
         f"circuit:  {name}{facts['variable_columns']} variable columns of {facts['rows']} rows\n"
         f"memory:   {-(-facts['planned_peak_bytes'] // 2**20):,} MiB at the plan's peak"
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from boojum_gpu.cli._inputs import read_input, sha256
 from boojum_gpu.cli._job import Content, Fetch, Job, Outcome, Prover, Steps
-from boojum_gpu.cli._progress import QueuedStages, Stages
+from boojum_gpu.cli._progress import Stages
 from boojum_gpu.cli._read_ahead import ReadAhead
 from boojum_gpu.installation import run_self_test
 from cudart_py import CudaError, CudaErrorCode
@@ -78,7 +78,7 @@ class Worker:
         ``fetch`` is asked for the setup's file only if this worker does not have that setup.
         """
         stages = stages or Stages()
-        steps = self._steps(job, _fetched(job.path, fetch), fetch, stages, None)
+        steps = self._steps(job, _fetched(job.path, fetch), fetch, stages)
         return _Task(job, stages, steps).finish()
 
     def run_all(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
@@ -90,8 +90,8 @@ class Worker:
         tasks: deque[_Task] = deque()  # the first is on the device, and any others have failed
         with closing(ReadAhead(job.path for job in jobs if job.path)) as files:
             for job in jobs:
-                stages = Stages()
-                steps = self._steps(job, files.take(), read_input, stages, QueuedStages())
+                stages = Stages(by_events=True)
+                steps = self._steps(job, files.take(), read_input, stages)
                 (task := _Task(job, stages, steps)).advance()
                 if tasks and not task.outcome and task.key != tasks[0].key:
                     yield from _finish_all(tasks)  # since another setup may need its memory
