@@ -42,8 +42,8 @@ class Route(NamedTuple):
     on_queued: Callable[[int], None]  # gets the leading bytes that are queued, in any thread
 
 
-def stage(route: Route, first: int) -> Iterator[int]:
-    """Queue the bytes from ``first`` on, and yield how many leading ones are queued.
+def stage(route: Route, first: int) -> Iterator[None]:
+    """Queue the bytes from ``first`` on, and yield after each piece that this thread sends.
 
     The stream's context is current. However this ends, no thread goes on with the route.
     """
@@ -63,7 +63,7 @@ def stage(route: Route, first: int) -> Iterator[int]:
     if upload.error:
         raise upload.error
     idle.extend(lanes)  # not after an error, which may have left a copy without its event
-    yield route.nbytes
+    yield
 
 
 def _take_lanes(idle: deque[_Lane], count: int, stream: StreamState) -> list[_Lane]:
@@ -143,8 +143,8 @@ class _Upload:
                 self._next += size
         return start, size
 
-    def feed(self, lane: _Lane) -> Iterator[int]:
-        """Send pieces through the lane while there are any, and yield the progress after each."""
+    def feed(self, lane: _Lane) -> Iterator[None]:
+        """Send pieces through the lane while there are any, and yield between them."""
         dst, src, nbytes, stream, on_queued = self._route
         backend, half, is_slow, was_long = stream.context.backend, 0, False, False
         while True:
@@ -170,7 +170,7 @@ class _Upload:
                 # The other lanes pause meanwhile. Beside them, each of the caller's driver calls
                 # would have to win the GIL back, and take many times as long.
                 if queued < nbytes:
-                    yield queued
+                    yield
 
     def feed_as_helper(self, lane: _Lane) -> None:
         with lane.at_work:

@@ -88,15 +88,15 @@ def _steps(
     stream: StreamLike,
     pinned_step: int,
     on_queued: Callable[[int], None],
-) -> Generator[int, None, None]:
-    """Upload, and yield how many leading bytes are queued."""
+) -> Generator[None, None, None]:
+    """Upload, and yield where the caller may queue work. The last time, all is queued."""
     state, nbytes = _resolve(stream), source.nbytes
     # A graph reads its source at each replay, so it gets a copy.
     if state.context.is_dry or nbytes <= MIN_PIECE or _is_capturing(state):
         array = source.value if state.context.is_dry else np.asarray(source.value).flatten()
         memory_copy_async(dst, array, stream)
         on_queued(nbytes)
-        yield nbytes
+        yield
     else:
         route = Route(dst.as_ptr(), source.address, nbytes, state, on_queued)
         # They keep both sides in place, should they be freed between two steps.
@@ -116,7 +116,7 @@ def _is_capturing(stream: StreamState) -> bool:
         return backend.is_capturing(stream.handle)
 
 
-def _send_pinned(route: Route, piece: int) -> Generator[int, None, int]:
+def _send_pinned(route: Route, piece: int) -> Generator[None, None, int]:
     """Copy what the device can read directly, wait for that, and return its bytes."""
     (dst, src, nbytes, stream, on_queued), kind = route, CudaMemoryCopyKind.HostToDevice
     backend, ends = stream.context.backend, (src, src + nbytes - 1)
@@ -133,7 +133,7 @@ def _send_pinned(route: Route, piece: int) -> Generator[int, None, int]:
                         raise
                     return start  # the piece does not lie within one registration
             on_queued(start + size)
-            yield start + size
+            yield
     finally:
         stream.synchronize()
     return nbytes

@@ -5,6 +5,7 @@
 // multiplication where Montgomery's have two. A butterfly with a twiddle is 7 instructions.
 #pragma once
 
+#include "field/small/constants.cuh"
 #include "field/small/montgomery.cuh"
 
 namespace ntt {
@@ -87,11 +88,6 @@ DEVICE_FN void butterfly(u32& x, u32& y) {
   y = a - b + P;
 }
 
-COMPILE_TIME_FN u32 constant_power(u64 base, u32 exponent) {
-  if (exponent == 0) return 1;
-  return constant_power(base * base % P, exponent / 2) * (exponent & 1 ? base : 1) % P;
-}
-
 COMPILE_TIME_FN int trailing_zeros(u32 x) { return x & 1 ? 0 : 1 + trailing_zeros(x / 2); }
 constexpr int ROOT_BITS = trailing_zeros(P - 1);
 
@@ -102,10 +98,10 @@ struct Roots {
 };
 
 COMPILE_TIME_FN Roots make_roots(bool inverse) {
-  const u32 root = constant_power(FIELD_GENERATOR, (P - 1) / 32 * (inverse ? 31 : 1));
+  const u32 root = constants::power_of(FIELD_GENERATOR, (P - 1) / 32 * (inverse ? 31 : 1));
   Roots roots = {};
   for (int b = 0; b < 16; b++) {
-    const u32 value = constant_power(root, reverse_digit(b, 4));
+    const u32 value = constants::power_of(root, reverse_digit(b, 4));
     roots.of_block[b] = factor_from_montgomery(to_montgomery(value));
   }
   return roots;

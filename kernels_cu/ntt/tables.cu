@@ -48,13 +48,14 @@ __global__ void prepare_launch(u32 log_n, u32 log_segment, u32 row_bits, ShiftPo
   if (shifts && i / SHIFT_POWERS >> (log_n - log_segment) == 0) {
     const u32 segment = i / SHIFT_POWERS, word = i % SHIFT_POWERS, j = word % 16;
     const u32 top_bits = row_bits > 4 ? row_bits - 4 : row_bits;
-    const u32 exponent = word < 16    ? j
-                         : word < 272 ? 256 * j + (word - 16) / 16 * 16
-                         : word < 288 ? j << (log_segment - row_bits)
+    constexpr u32 OUTER = 16, ROW = OUTER + 256, TOP = ROW + 16;  // where these members start
+    const u32 exponent = word < OUTER ? j
+                         : word < ROW ? 256 * j + (word - OUTER) / 16 * 16
+                         : word < TOP ? j << (log_segment - row_bits)
                                       : j << (log_segment - top_bits);
     const BF segment_shift = shift * power(root, reverse_bits(segment, log_n - log_segment));
     // Where a thread holds several short transforms, the upper bits of a digit number them.
-    const u32 steps = word < 304 ? exponent % (1u << log_segment) * LANES : 1;
+    const u32 steps = word < TOP + 16 ? exponent % (1u << log_segment) * LANES : 1;
     ((Factor*)shifts)[i] = to_factor(canonical(power(segment_shift, steps)));
   }
 

@@ -7,9 +7,11 @@
 // boojum_gpu/hashes/_small.py defines the macros POSEIDON2_* ahead of this file.
 #pragma once
 
-#include "field/field.cuh"
+#include "field/small/constants.cuh"
 
 namespace poseidon2_small {
+
+using namespace constants;
 
 constexpr int WIDTH = 16, RATE = 8, FULL_ROUNDS = 8;
 constexpr int PARTIAL_ROUNDS = POSEIDON2_PARTIAL_ROUNDS, SBOX_DEGREE = POSEIDON2_SBOX_DEGREE;
@@ -27,16 +29,5 @@ COMPILE_TIME_FN int partner(int element) {
     if (diagonal(other) + diagonal(element) == P) return other;
   return 0;
 }
-
-COMPILE_TIME_FN u32 product(u64 a, u64 b) { return a % P * (b % P) % P; }
-
-COMPILE_TIME_FN u32 power_of(u32 x, u32 exponent) {
-  u32 result = 1;
-  for (; exponent; exponent /= 2, x = product(x, x))
-    if (exponent % 2) result = product(result, x);
-  return result;
-}
-
-COMPILE_TIME_FN u32 reciprocal(u32 x) { return power_of(x, P - 2); }
 
 }  // namespace poseidon2_small
