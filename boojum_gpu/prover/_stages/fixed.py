@@ -17,6 +17,7 @@ from boojum_gpu.poly import Evaluations, LazyLde
 from boojum_gpu.prover._circuit.arrays import Indexes
 from boojum_gpu.prover._protocol.constraints import column_shifts
 from boojum_gpu.prover._protocol.layout import Layout
+from boojum_gpu.prover._protocol.openings import public_order
 from boojum_gpu.prover._stages.storage import Storage
 from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_upload, u32, upload_scratch
 
@@ -50,8 +51,9 @@ class DeviceSetup:
             flat, stays = cells.ravel(), "cells" in storage.on_host
             self._cells[kind] = flat if stays else upload_scratch(u32, flat, stream)
         self.copies = upload_scratch(u32, arrays.copies.ravel(), stream)
-        public = layout.vk.public_inputs_locations
-        self.public_cells = np.array([arrays.variables[place] for place in public], np.uint32)
+        public = np.array([arrays.variables[at] for at in layout.vk.public_inputs_locations], "u4")
+        twice = np.concatenate([public, public[public_order(layout)]])
+        self.public_cells = upload_scratch(u32, twice, stream)  # in the key's order, and as claimed
         rows = Evaluations(self._columns(arrays, stream))
         self.polynomials = LazyLde(rows, stream, overwrite=not storage.setup_rows)
         del rows

@@ -24,7 +24,6 @@ from boojum_gpu.prover._protocol.openings import (
     all_claims,
     degree_test,
     opened_columns,
-    public_order,
 )
 from boojum_gpu.prover._protocol.proof import (
     Proof,
@@ -75,16 +74,21 @@ def queue_rounds(
         sizes = config.lde_factor, config.cap_size
         oracles[name] = oracle
         commitments[name] = commit_lazily(oracle, *sizes, stream, hasher=config.hasher)
+
+    def absorb_cap(name: str) -> None:
         transcript.queue_absorb_cap(cap := commitments[name].queue_cap(), config.hasher, stream)
         members[f"{name}_oracle_cap"] = Queued.array(cap, -1, DIGEST_WORDS)
 
+    # The device idles until the first long kernel is queued, so all that can follows the hashing.
     mark("witness")
     matrix = witness.trace_columns(setup, values, stream)
-    public = witness.selected(values, setup.public_cells, stream)
-    claimed = witness.selected(values, setup.public_cells[public_order(layout)], stream)
+    public, claimed = witness.public_inputs(setup, values, stream)
     copies_differ = witness.compare_copies(setup, values, stream)
     witness.write_multiplicities(setup, matrix, multiplicities, stream)
     mark(INPUTS_READ)
+    # Until stage 2 has read them, the rows can have the memory that a coset takes later.
+    commit("witness", LazyLde(Evaluations(matrix), stream, overwrite="witness" in storage.in_place))
+    del matrix
     if public:
         _times(public, 1, out=public, stream=stream)  # which reduces them
     members["public_inputs"] = Queued.array(public, -1)
@@ -94,9 +98,7 @@ def queue_rounds(
         transcript.absorb(key_digest(vk))
     transcript.absorb_cap(vk.setup_merkle_tree_cap, config.hasher)
     transcript.queue_absorb(public, stream)
-    # Until stage 2 has read them, the rows can have the memory that a coset takes later.
-    commit("witness", LazyLde(Evaluations(matrix), stream, overwrite="witness" in storage.in_place))
-    del matrix
+    absorb_cap("witness")
     drawn = transcript.queue_challenges(Challenges.number(layout), stream)
     challenges = Challenges.of(*drawn.chunks(1), stream=stream)
 
@@ -105,10 +107,12 @@ def queue_rounds(
     oracles["witness"].drop(Domain(layout.rows))
     commit("stage_2", LazyLde(rows, stream, overwrite=True))
     del rows
+    absorb_cap("stage_2")
     alpha = transcript.queue_challenges(1, stream)
 
     mark("quotient")
     commit("quotient", LazyLde(quotient_parts(setup, oracles, challenges, alpha, stream), stream))
+    absorb_cap("quotient")
     z = transcript.queue_challenges(1, stream)
 
     mark("evaluations")

@@ -7,17 +7,8 @@ from boojum_gpu._device.views import DeviceMatrix
 from boojum_gpu._primitives import trace
 from boojum_gpu.fields import BF
 from boojum_gpu.poly import Domain
-from boojum_gpu.prover._circuit.arrays import Indexes
 from boojum_gpu.prover._stages.fixed import DeviceSetup, new_matrix
-from cudart_py import (
-    DeviceSlice,
-    StreamLike,
-    alloc_scratch,
-    memory_set_async,
-    u8,
-    u32,
-    upload_scratch,
-)
+from cudart_py import DeviceSlice, StreamLike, alloc_scratch, memory_set_async, u8, u32
 
 _PATH = "boojum/witness.cu"
 _THREADS = constant(_PATH, "WITNESS_THREADS")
@@ -37,11 +28,13 @@ def trace_columns(setup: DeviceSetup, values: DeviceSlice, stream: StreamLike) -
     return matrix
 
 
-def selected(values: DeviceSlice, cells: Indexes, stream: StreamLike) -> DeviceSlice:
-    """Return the values of a few cells."""
-    result = alloc_scratch(BF, len(cells), stream)
-    trace.select(upload_scratch(u32, cells, stream), values, result, stream)
-    return result
+def public_inputs(
+    setup: DeviceSetup, values: DeviceSlice, stream: StreamLike
+) -> tuple[DeviceSlice, DeviceSlice]:
+    """Return them unreduced: in the key's order, and in ``public_order``."""
+    both = alloc_scratch(BF, len(setup.public_cells), stream)
+    trace.select(setup.public_cells, values, both, stream)
+    return both.split_at(len(both) // 2)
 
 
 def compare_copies(setup: DeviceSetup, values: DeviceSlice, stream: StreamLike) -> DeviceSlice:
