@@ -91,9 +91,8 @@ class Tuning:
     sort_keys_per_counting_block: int = 8192
     sort_max_counting_blocks: int = 2048
 
-    # Low-degree extension. A short trace is padded with zero coefficients to this many, so that one
-    # transform yields several cosets. Otherwise a large LDE factor would mean thousands of launches
-    # that cannot fill the card.
+    # Low-degree extension. A coset of fewer rows than this cannot fill the card, so one transform
+    # yields them all.
     min_transform: int = 2**16
     # A host array is extended in groups of at least this size. Its upload must take longer than
     # Python needs to queue a group, and the last group's work is hidden by nothing.

@@ -55,6 +55,7 @@ _TRANSFORMS = {
 _FILL_TWIDDLES = Kernel("ntt/tables.cu", "fill_twiddles", fields=FIELDS)
 _PREPARE_LAUNCH = Kernel("ntt/tables.cu", "prepare_launch", fields=FIELDS)
 
+_WHOLE_SOURCE = 2**32 - 1  # as the kernels' src_mask
 _Side = tuple[DeviceSlice | StridedSlice, int]
 
 
@@ -76,14 +77,18 @@ def transform(
     ``src`` may be ``dst``, or other rows of the same slice. Both hold base values of one field, or
     values of its extension. The kernels work on columns of words, so an interleaved extension is
     converted: each such side costs a trip through memory, and such a ``dst`` a scratch of its size.
+
+    A forward transform from natural order may have a shorter ``src``, whose missing coefficients
+    are zero and cost nothing. It is then not interleaved, has at least ``min_short_rows``, and lies
+    apart from ``dst``.
     """
     if not dst.cols:
         return
     field = src.field
-    if src.rows == 1:  # which may be less than a cell, and only has to become canonical
+    if dst.rows == 1:  # which may be less than a cell, and only has to become canonical
         MULTIPLY.launch([src, Constant(field, (1, 0))], dst, stream)
         return
-    plan = plan_for(field, src.rows, reversed_input, inverse, shift % field.ORDER)
+    plan = plan_for(field, src.rows, dst.rows, reversed_input, inverse, shift % field.ORDER)
     # All memory comes first, so that running out of it leaves the data untouched.
     twiddles = _twiddles(plan)
     columns = dst.cols * dst.degree
@@ -98,7 +103,9 @@ def transform(
 
     target = _side(work)
     source = target if src is work else _side(src)
-    batch = _Batch(source, target, columns, twiddles, stream)
+    batch = _Batch(
+        source, _WHOLE_SOURCE * (src.rows == dst.rows), target, columns, twiddles, stream
+    )
     if plan.joined_arguments and any(table.progress for table in tables):
         _launch_joined(plan, plan.joined_arguments, tables, batch)
     else:
@@ -177,6 +184,7 @@ class _Batch(NamedTuple):
     """What all launches of a transform have in common."""
 
     source: _Side
+    source_mask: int
     target: _Side
     columns: int
     twiddles: DeviceAllocation
@@ -184,11 +192,11 @@ class _Batch(NamedTuple):
 
 
 def _launch_stages(plan: Plan, tables: list[_StageTables], batch: _Batch) -> None:
-    source, target, columns, twiddles, stream = batch
+    source, mask, target, columns, twiddles, stream = batch
     tiles = blocks_for(columns << plan.log_n, _TILE)
     for stage, (shifts, weights, progress) in zip(plan.stages, tables, strict=True):
         launch = _TRANSFORMS[stage.kernel](*stage.template_arguments, field=plan.field).launch_1d
-        args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale)
+        args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale, mask)
         if stage.kernel == "tiles":
             launch(tiles, _THREADS, stream, *args)
         elif stage.kernel == "top":
@@ -199,20 +207,20 @@ def _launch_stages(plan: Plan, tables: list[_StageTables], batch: _Batch) -> Non
         else:
             lag = min(tiles, _lag(1 << stage.row_bits))
             launch(tiles + lag, _THREADS, stream, *args, progress, 0, lag)
-        source = target
+        source, mask = target, _WHOLE_SOURCE
 
 
 def _launch_joined(
     plan: Plan, arguments: TemplateArguments, tables: list[_StageTables], batch: _Batch
 ) -> None:
     """Run a top pass and its segments in one launch."""
-    source, target, columns, twiddles, stream = batch
+    source, mask, target, columns, twiddles, stream = batch
     top, (shifts, weights, progress) = tables[::-1] if plan.reversed_input else tables
     tiles_per_column = 1 << (plan.log_n - TILE_BITS)
     tiles = columns * tiles_per_column
     lag = min(tiles, _lag(1 << (SHORT_SEGMENT_BITS - TILE_BITS)))
     top_lag = min(tiles, _lag(tiles_per_column))
-    args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale)
+    args = (*source, *target, columns, plan.log_n, twiddles, shifts, weights, plan.scale, mask)
     joints = top.shifts, progress, lag, top_lag, tuning.current().ntt_kept_tiles
     launch = _TRANSFORMS["columns"](*arguments, field=plan.field).launch_1d
     launch(tiles + lag + top_lag, _THREADS, stream, *args, *joints)

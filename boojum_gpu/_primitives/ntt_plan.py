@@ -52,6 +52,11 @@ def lanes(field: Field) -> int:
     return CELL_BYTES // field.itemsize
 
 
+def min_short_rows(field: Field) -> int:
+    """Return the fewest rows of a source that is shorter than its transform: one tile."""
+    return lanes(field) << TILE_BITS
+
+
 def _segment_sizes(log_n: int) -> list[int]:
     """List the log2 of each stage's segments, from the whole column down.
 
@@ -101,15 +106,21 @@ def instantiations(kernel: str, field: Field) -> list[tuple[int | bool, ...]]:
 
 
 @lru_cache(maxsize=1024)
-def plan_for(field: Field, rows: int, reversed_input: bool, inverse: bool, coset: int) -> Plan:
-    """Plan a transform of 2 or more rows, on the coset whose first point is 0 < ``coset`` < p."""
-    log_n, p = log2(rows // lanes(field)), field.ORDER
-    stages = tuple(_stages(log_n, inverse, reversed_input, coset != 1))
+def plan_for(
+    field: Field, src_rows: int, rows: int, reversed_input: bool, inverse: bool, coset: int
+) -> Plan:
+    """Plan a transform of 2 or more rows, on the coset whose first point is 0 < ``coset`` < p.
+
+    A shorter source needs only its own stages, as a segment of the result is its values on a coset.
+    """
+    log_n, p, is_short = log2(rows // lanes(field)), field.ORDER, src_rows < rows
+    log_source = log2(src_rows // lanes(field))
+    stages = tuple(_stages(log_source, inverse, reversed_input, coset != 1 or is_short))
     root = field.root_of_unity(log2(rows))
     scale = pow(_F, len(stages) if reversed_input else 1, p) if lanes(field) == 1 else 1
     if inverse:
         root, coset, scale = pow(root, -1, p), pow(coset, -1, p), scale * pow(rows, -1, p) % p
     shift, weight = (coset, 1) if inverse == reversed_input else (1, coset)
     order = stages[::-1] if reversed_input else stages
-    joined = _joined_arguments(stages)
+    joined = None if is_short else _joined_arguments(stages)
     return Plan(field, log_n, inverse, reversed_input, order, root, shift, weight, scale, joined)

@@ -103,7 +103,7 @@ class LazyLde(Evaluable):
         if domain.size == self.size and source is not self._coefficients:  # it is a new upload
             return _overwritten(source, domain, stream)
         # A group has few columns, so only one transform of the whole domain fills the card.
-        lde = Lde(source._matrix, domain, stream, block=domain.size)
+        lde = Lde(source._matrix, domain, stream, at_once=True)
         order = lde.evaluate(source._matrix, source.order)
         return Evaluations(source._view(lde.codeword), domain, order, self.size)
 

@@ -6,28 +6,28 @@ from typing import Self
 from boojum_gpu._device import tuning
 from boojum_gpu._device.operands import Matrix
 from boojum_gpu._primitives import elementwise, ntt, ordering
+from boojum_gpu._primitives.ntt_plan import min_short_rows
 from boojum_gpu.poly._domain import Domain, Order
 from boojum_gpu.poly._storage import column_range, new_like
 from cudart_py import StreamLike, memory_set_async, u8
 
 
 class Lde:
-    """A codeword in the making. Each NTT fills one block of rows: one coset, or several.
+    """A codeword in the making, by one NTT for each coset or by one for all of them ``at_once``.
 
-    Short polynomials are padded with zero coefficients, so that one NTT yields several cosets.
-    Otherwise a large LDE factor would mean thousands of launches that cannot fill the GPU.
+    Short polynomials always take one: a large LDE factor would otherwise mean thousands of
+    launches that cannot fill the GPU.
     """
 
     def __init__(
-        self, like: Matrix, domain: Domain, stream: StreamLike, block: int | None = None
+        self, like: Matrix, domain: Domain, stream: StreamLike, at_once: bool = False
     ) -> None:
         self._domain, self._rows, self._stream = domain, like.rows, stream
         self.codeword = new_like(like, stream, domain.size)
-        self._block = block or max(like.rows, min(tuning.current().min_transform, domain.size // 2))
-        # Coefficients can wait where the last block will be, and become it in place.
-        self.waiting = self.codeword._replace(offset=domain.size - self._block, rows=like.rows)
-        if self._block > like.rows:
-            memory_set_async(self.codeword.slice.transmute(u8), 0, stream)
+        is_short = like.rows < min(tuning.current().min_transform, domain.size // 2)
+        self._is_at_once = is_short or (at_once and like.rows < domain.size)
+        # Coefficients can wait where the last coset will be, and become it in place.
+        self.waiting = self.codeword._replace(offset=domain.size - like.rows, rows=like.rows)
 
     def columns(self, first: int, end: int) -> Self:
         """Return the same for a view of some columns."""
@@ -41,23 +41,28 @@ class Lde:
         """Tell the codeword's order. An NTT reverses that of its coefficients, and undoing that
         would cost a trip through memory.
         """
-        is_reversed = order is Order.BIT_REVERSED and self._block == self._rows
+        is_reversed = order is Order.BIT_REVERSED and not self._is_at_once
         return Order.BY_COSETS if is_reversed else Order.BIT_REVERSED
 
     def evaluate(self, coefficients: Matrix, order: Order) -> Order:
         """Fill the codeword, and return its order."""
-        block, stream = self._block, self._stream
-        if block > self._rows:
-            if order is Order.BIT_REVERSED:
-                ordering.bit_reverse(coefficients, self.waiting, stream)
-            elif coefficients is not self.waiting:
-                elementwise.copy(coefficients, self.waiting, stream)
-            coefficients, order = self.waiting._replace(rows=block), Order.NATURAL
-        is_reversed = order is Order.BIT_REVERSED
+        source, block, is_reversed = coefficients, self._rows, order is Order.BIT_REVERSED
+        if self._is_at_once:
+            source, block, is_reversed = self._natural_copy(source, order), self._domain.size, False
         for number in range(self._domain.size // block):
             target = self.codeword._replace(offset=number * block, rows=block)
             shift = int(self._domain.coset(number, block).shift)
             ntt.transform(
-                coefficients, target, stream, inverse=False, reversed_input=is_reversed, shift=shift
+                source, target, self._stream, inverse=False, reversed_input=is_reversed, shift=shift
             )
         return self.order_from(order)
+
+    def _natural_copy(self, coefficients: Matrix, order: Order) -> Matrix:
+        """Return them as an NTT takes a short source: apart, in natural order, and padded."""
+        least = min(min_short_rows(coefficients.field), self._domain.size)
+        padded = new_like(coefficients, self._stream, max(self._rows, least))
+        if padded.rows > self._rows:
+            memory_set_async(padded.slice.transmute(u8), 0, self._stream)
+        move = ordering.bit_reverse if order is Order.BIT_REVERSED else elementwise.copy
+        move(coefficients, padded._replace(rows=self._rows), self._stream)
+        return padded

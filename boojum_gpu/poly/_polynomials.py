@@ -163,7 +163,7 @@ class Evaluations(Columns, Evaluable, OnDomain):
         shift: int | BaseElement | None = None,
         on_stage: Callable[[str], object] = lambda name: None,
     ) -> Evaluations:
-        """Do as ``interpolate().lde(factor)``, with no memory for the coefficients.
+        """Do as ``interpolate().lde(factor)``, with no memory for the coefficients of a long trace.
 
         ``on_stage`` gets "interpolate" and "extend" before each is queued.
         """

@@ -17,8 +17,9 @@ struct Place {
   }
   DEVICE_FN u32 tile_in_column() const { return (segment << (log_segment - TILE_BITS)) + tile; }
   // The same tile types serve both sides, so the result is writable. Nothing writes through src.
-  DEVICE_FN Cell* segment_in(const BF* matrix, u64 stride) const {
-    return (Cell*)(matrix + column * stride) + (segment << log_segment);
+  // `mask` applies to the segment's first row.
+  DEVICE_FN Cell* segment_in(const BF* matrix, u64 stride, u32 mask = ~0u) const {
+    return (Cell*)(matrix + column * stride) + (segment << log_segment & mask);
   }
 };
 
@@ -33,6 +34,7 @@ struct Passes {
   u32 tiles, log_n, log_segment;
   const Twiddles* twiddles;
   const ShiftPowers* shifts;
+  u32 src_mask = ~0u;
 
   // A ROW_STRIDE of 0 is not known at compile time, and costs an address for each access. Rows
   // that are tiles belong to a segment, and longer ones to a top pass.
@@ -48,7 +50,7 @@ struct Passes {
       strided_from_reversed<Flow, BITS, SHIFTED, FOLLOWS_TILES, IS_LAST>(to, row_stride, factors,
                                                                          caching, shared);
     } else {
-      const Cell* from = place.segment_in(src, src_stride);
+      const Cell* from = place.segment_in(src, src_stride, src_mask);
       strided_from_natural<Flow, BITS, SHIFTED>(from, to, row_stride, factors, caching, shared);
     }
   }

@@ -11,6 +11,10 @@
 // With bit-reversed input the passes and launches come in the opposite order. tables.cuh says what
 // SHIFTED and WEIGHTED mean. All kernels begin with the same parameters. src may be dst. Their
 // strides count elements, and all else counts cells, which cells.cuh explains.
+//
+// A natural src may be one segment long, and stands for a column that goes on with zeros. The top
+// pass would only copy it to each segment, so they all read it where it is: `src_mask` is then 0,
+// and otherwise all ones.
 #include "ntt/passes.cuh"
 
 using namespace ntt;
@@ -19,7 +23,7 @@ using namespace ntt;
 #define NTT_PARAMS                                                                   \
   const BF *src, u64 src_stride, BF *dst, u64 dst_stride, u32 columns, u32 log_n,    \
       const Twiddles *__restrict__ twiddles, const ShiftPowers *__restrict__ shifts, \
-      const Weights *__restrict__ weights, BF scale
+      const Weights *__restrict__ weights, BF scale, u32 src_mask
 
 // IS_SMALL is for log_n below 12. Its rounds branch, and would spill at 64 registers.
 constexpr int SMALL_RESIDENT_BLOCKS = NTT_RESIDENT_BLOCKS < 3 ? NTT_RESIDENT_BLOCKS : 3;
@@ -28,18 +32,20 @@ __global__ void __launch_bounds__(THREADS, IS_SMALL ? SMALL_RESIDENT_BLOCKS : NT
     transform_tiles(NTT_PARAMS) {
   typedef Flow<INVERSE, REVERSED_INPUT> Flow;
   __shared__ SharedTile shared;
-  auto tile_in = [&](BF* matrix, u64 stride) {
+  const Place place(blockIdx.x, IS_SMALL ? TILE_BITS : log_n, TILE_BITS);
+  auto tile_in = [&](BF* matrix, u64 stride, u32 mask) {
     if constexpr (IS_SMALL) {
       const u64 first = (u64)blockIdx.x << (TILE_BITS - log_n);
       const u32 size = min((columns - first) << log_n, (u64)TILE);
       return SmallColumns{(int)log_n, matrix + first * stride, stride - ((u32)LANES << log_n),
                           size};
     } else {
-      return WholeTile{(Cell*)(matrix + blockIdx.x * stride), {true, false}};
+      return WholeTile{place.segment_in(matrix, stride, mask), {true, false}};
     }
   };
-  const auto from = tile_in(const_cast<BF*>(src), src_stride), to = tile_in(dst, dst_stride);
-  const TileFactors factors = {twiddles, 0, shifts, weights, to_factor(scale)};
+  const auto from = tile_in(const_cast<BF*>(src), src_stride, src_mask);
+  const auto to = tile_in(dst, dst_stride, ~0u);
+  const TileFactors factors = {twiddles, 0, shifts + place.segment, weights, to_factor(scale)};
   if constexpr (REVERSED_INPUT)
     contiguous_from_reversed<Flow, SHIFTED, WEIGHTED, true>(from, to, factors, shared);
   else
@@ -59,7 +65,7 @@ NTT_KERNEL transform_segments(NTT_PARAMS, Progress* progress, u32 first_ticket, 
   __shared__ SharedTile shared;
   const u32 tiles = columns << (log_n - TILE_BITS);
   const Passes<Flow<INVERSE, REVERSED_INPUT>, SHIFTED> passes = {
-      src, src_stride, dst, dst_stride, tiles, log_n, LOG_SEGMENT, twiddles, shifts};
+      src, src_stride, dst, dst_stride, tiles, log_n, LOG_SEGMENT, twiddles, shifts, src_mask};
   auto run = [&](bool is_strided, u32 number, Caching caching) {
     if (is_strided)
       passes.template strided<BITS, TILE, true>(number, caching, shared);
@@ -82,7 +88,7 @@ template <int BITS, bool INVERSE, bool REVERSED_INPUT, bool SHIFTED>
 NTT_KERNEL transform_top(NTT_PARAMS, u32 log_segment) {
   __shared__ SharedTile shared;
   const Passes<Flow<INVERSE, REVERSED_INPUT>, SHIFTED> passes = {
-      src, src_stride, dst, dst_stride, gridDim.x, log_n, log_segment, twiddles, shifts};
+      src, src_stride, dst, dst_stride, gridDim.x, log_n, log_segment, twiddles, shifts, src_mask};
   passes.template strided<BITS, 0, true>(blockIdx.x, {true, !REVERSED_INPUT}, shared);
 }
 

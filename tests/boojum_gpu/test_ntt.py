@@ -9,6 +9,7 @@ from boojum_gpu import BF, DeviceMatrix
 from boojum_gpu._device import tuning
 from boojum_gpu.fields import FIELDS, BabyBear, KoalaBear
 from boojum_gpu.ntt import batch_ntt_in_place, batch_ntt_internal, batch_ntt_out_of_place
+from boojum_gpu.poly import Coefficients, Domain, LazyLde
 from cudart_py import (
     CudaGraph,
     CudaStream,
@@ -166,6 +167,29 @@ def test_a_joined_top_pass_out_of_place_in_any_order_of_blocks(
         assert geometric.count_wrong(column[1:-2], c, *mode) == 0
     assert np.array_equal(dst.to_numpy().reshape(2, -1)[:, [0, -2, -1]], blank)
     assert np.array_equal(src.to_numpy(), before)
+
+
+@over(
+    *(cases(n, [(False, False, 3)], extra=[False]) for n in (0, 7, 11)),
+    cases(12, [(False, False, 2)], [sanitize], extra=[False]),
+    *(cases(13, [(False, False, 2)], [sanitize], extra=[joins]) for joins in (False, True)),
+    cases(17, [(False, False, 1)], [slow], [gpu], extra=[True]),
+    *(cases(n, [(False, False, k)], [gpu], extra=[True]) for n, k in [(13, 9), (20, 3), (22, 2)]),
+    extra=["joins"],
+)
+def test_a_short_source_gives_all_cosets_at_once(field, log_n, mode, joins, rng, tuned):
+    """It is padded below a tile, and from there on every segment reads it where it is."""
+    tuned(ntt_max_tiles_for_two_launches=0 if joins else 2**20)
+    n, factor = 1 << log_n, 1 << mode[2]
+    data, bases = DeviceAllocation.alloc(field, 3 * n), rng.integers(2, field.ORDER, 3, np.uint64)
+    for column, c in zip(data.chunks(n), bases.tolist(), strict=True):
+        geometric.fill(column, c, False)
+    lazy = LazyLde(Coefficients(DeviceMatrix(data, n)))
+    values = lazy.on(Domain(n, field=field).extended(factor)).values.slice()
+    for number, coset in enumerate(values.chunks(n)):
+        column, index = divmod(number, factor)
+        index = reference.rev(index, mode[2])
+        assert geometric.count_wrong(coset, int(bases[column]), *mode, index) == 0
 
 
 @gpu
