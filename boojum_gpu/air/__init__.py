@@ -23,11 +23,13 @@ from boojum_gpu.air._stages.prove import (
     setup_preprocessed,
 )
 from boojum_gpu.air._v0_8 import VERSION as PLONKY3_VERSION
+from boojum_gpu.air._v0_8.air_file import MAX_BYTES as MAX_AIR_BYTES
 from boojum_gpu.air._verifier import verify, verify_batch
 from boojum_gpu.fri import VerificationError
 from cudart_py.library import name_publicly
 
 __all__ = [
+    "MAX_AIR_BYTES",
     "PLONKY3_VERSION",
     "Air",
     "AirBuilder",

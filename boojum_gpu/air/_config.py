@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from boojum_gpu.fields import BabyBear, Field, KoalaBear, checked_field
-from boojum_gpu.fri import FriConfig
+from boojum_gpu.fri import MAX_SMALL_POW_BITS, FriConfig
 from cudart_py.checks import boolean, integer
 
-_MAX_WORK = 24  # a witness is one element of 31 bits, so with more bits none may be good
 _RANGES = {
     "log_blowup": (1, 16),
     "log_final_poly_len": (0, 16),
@@ -17,7 +16,7 @@ _RANGES = {
     "num_queries": (1, 4096),
     "cap_height": (0, 16),
     **{
-        f"{stage}_proof_of_work_bits": (0, _MAX_WORK)
+        f"{stage}_proof_of_work_bits": (0, MAX_SMALL_POW_BITS)
         for stage in ("batch", "commit", "query", "ood", "lookup")
     },
 }

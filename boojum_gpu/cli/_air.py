@@ -17,7 +17,7 @@ from boojum_gpu.cli._job import Job
 from boojum_gpu.fields import BabyBear
 
 _NUMBERS = [each.name for each in fields(StarkConfig) if each.name not in ("field", "hiding")]
-_MAX_AIR_BYTES, _MAX_PUBLIC_BYTES = 2**29, 2**20
+_MAX_PUBLIC_BYTES = 2**20
 
 
 def add_command(commands: Any) -> None:
@@ -83,7 +83,7 @@ def _add_statement(parser: argparse.ArgumentParser, of_public_values: str) -> No
 
 
 def _statement(args: argparse.Namespace) -> tuple[StarkConfig, Air, AirFile]:
-    content = read_input(args.air, _MAX_AIR_BYTES)
+    content = read_input(args.air, air.MAX_AIR_BYTES)
     with naming(args.air):
         loaded = Air.from_bytes(content)
     assert loaded.field is not None

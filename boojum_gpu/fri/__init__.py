@@ -19,6 +19,7 @@ from boojum_gpu.fri._openings import (
 )
 from boojum_gpu.fri._protocol import (
     MAX_SECURITY_LEVEL,
+    MAX_SMALL_POW_BITS,
     Committed,
     FriConfig,
     FriProof,
@@ -31,6 +32,7 @@ from cudart_py.library import name_publicly
 
 __all__ = [
     "MAX_SECURITY_LEVEL",
+    "MAX_SMALL_POW_BITS",
     "Claim",
     "Committed",
     "DeepQuotient",

@@ -17,7 +17,7 @@ from cudart_py.checks import instance, integer
 MAX_SECURITY_LEVEL = 128  # a challenge has 128 bits, and a digest resists collisions no further
 _MAX_SIZE, _MAX_QUERIES = 1 << OMEGA_LOG_ORDER, 4096
 _MAX_FOLDS_PER_LAYER = 3
-_MAX_SMALL_WORK = 24  # a nonce is one element of 31 bits, so with more bits none may be good
+MAX_SMALL_POW_BITS = 24  # a nonce is one element of 31 bits, so with more bits none may be good
 
 
 class VerificationError(Exception):
@@ -51,13 +51,12 @@ class FriConfig:
 
     def __post_init__(self) -> None:
         hasher = as_hasher(self.hasher, None if self.field is None else checked_field(self.field))
+        max_bits = 64 if hasher.field is Goldilocks else MAX_SMALL_POW_BITS
         vars(self).update(
             lde_factor=power_of_two("lde_factor", self.lde_factor, 2, _MAX_SIZE),
             cap_size=power_of_two("cap_size", self.cap_size, 1, _MAX_SIZE),
             num_queries=integer("num_queries", self.num_queries, 1, _MAX_QUERIES),
-            pow_bits=integer(
-                "pow_bits", self.pow_bits, 0, 64 if hasher.field is Goldilocks else _MAX_SMALL_WORK
-            ),
+            pow_bits=integer("pow_bits", self.pow_bits, 0, max_bits),
             hasher=hasher,
             field=hasher.field,
         )
