@@ -1,28 +1,27 @@
-"""Starts a proof, and collects it. A setup's first proof is recorded, and later ones replay it."""
+"""Starts a proof. A setup's first proof is recorded, and later ones replay it."""
 
 from __future__ import annotations
 
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from boojum_gpu._compiler.graph import TooLarge
 from boojum_gpu._compiler.integers import compile_on_integers
 from boojum_gpu._failures import frees_on_error
 from boojum_gpu.commitment import Queued
 from boojum_gpu.fields import BF, Words
-from boojum_gpu.fri import VerificationError
 from boojum_gpu.prover._circuit.witness import Witness
-from boojum_gpu.prover._protocol.constraints import known_at_z, mismatches_at_z, require_none
+from boojum_gpu.prover._protocol.constraints import known_at_z, mismatches_at_z
 from boojum_gpu.prover._protocol.key import VerificationKey
 from boojum_gpu.prover._protocol.layout import extension_values
 from boojum_gpu.prover._protocol.proof import Proof, ProofConfig
+from boojum_gpu.prover._stages.collect import Collector, EarlyDownload, QueuedDownload, Spare
 from boojum_gpu.prover._stages.fixed import DeviceSetup
-from boojum_gpu.prover._stages.prove import AT_Z_WRITTEN, INPUTS_READ, AtZ, queue_rounds
+from boojum_gpu.prover._stages.prove import AT_Z_WRITTEN, INPUTS_READ, queue_rounds
 from boojum_gpu.prover._stages.upload import Inbox, Inputs, in_turn
 from cudart_py import (
     CudaEvent,
@@ -88,13 +87,20 @@ def _collect(started: PendingProof | ValueError) -> Proof | ValueError:
     return started if isinstance(started, ValueError) else _or_error(started.result)
 
 
+class _Kind(NamedTuple):
+    """What the proofs with the same options share."""
+
+    recording: Recording
+    readers: list[Queued[Any]]  # of its results
+    spare: Spare  # for their downloads
+
+
 class Prover:
     """Proves with a setup for as long as that is on the device."""
 
     def __init__(self, setup: DeviceSetup) -> None:
         self.setup, self._proofs = setup, 0
-        # For each kind of proof its recording, and how to read the results of that.
-        self._kinds: dict[tuple[bool, bool], tuple[Recording, list[Queued[Any]]]] = {}
+        self._kinds: dict[tuple[bool, bool], _Kind] = {}
         self._inbox: Callable[[], Inbox | None] = lambda: None  # pending proofs keep it alive
 
     def inbox(self, has_room: Callable[[int], bool], stream: StreamLike) -> Inbox | None:
@@ -117,7 +123,7 @@ class Prover:
     ) -> PendingProof:
         """Upload the witness, into ``inbox`` if there is one, and queue its proof."""
         kind, written = (as_boojum, witness.multiplicities is None), list[CudaEvent]()
-        recording, readers = self._kinds.setdefault(kind, (Recording(), []))
+        recording, readers, spare = self._kinds.setdefault(kind, _Kind(Recording(), [], deque()))
         apart = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
 
         inputs: Inputs
@@ -143,13 +149,12 @@ class Prover:
             else in_turn(witness, self.setup.value_count, stream)
         ) as inputs:
             results = recording.run(queue, inputs.slices, stream, on_mark)
-        written.append(new_event(stream))
-        parts = zip(readers, results, written, strict=True)
-        downloads = [_Download(*part, apart) for part in parts]
+        at_z = EarlyDownload(readers[0], results[0], written[0], apart)
+        proof = QueuedDownload(readers[1], results[1], spare, stream)
         self._proofs += 1  # compiling the check pays only for several
         mismatches = self._compiled if self._proofs > 1 else partial(_on_values, self._mismatches)
         pending = object.__new__(PendingProof)
-        pending._finish = partial(_finish, mismatches, diagnose, bool(config.pow_bits), *downloads)
+        pending._finish = Collector(mismatches, diagnose, bool(config.pow_bits), at_z, proof)
         pending._inbox = inbox
         return pending
 
@@ -169,39 +174,3 @@ class Prover:
 
 def _on_values(function: Callable[[Sequence[Any]], list[Any]], pairs: Words) -> list[Any]:
     return function(extension_values(pairs))
-
-
-class _Download(NamedTuple):
-    reader: Queued[Any]
-    words: DeviceSlice
-    written: CudaEvent
-    stream: CudaStream
-
-    def wait(self) -> Words:
-        self.written.synchronize()
-        self.reader.check(words := self.words.to_numpy(self.stream))
-        return words
-
-
-def _finish(
-    mismatches: Callable[[Words], list[Any]],
-    diagnose: Callable[[], Exception | None],
-    has_work: bool,
-    first: _Download,
-    last: _Download,
-) -> Proof:
-    """Do all that can be done while the device is busy: the proof's views, and then the check."""
-    words = np.zeros(len(last.words), np.uint64)
-    early: Proof | None = None if has_work else last.reader.read(words)  # a nonce is no view
-    at_z: AtZ = first.reader.read(first.wait())
-    try:
-        if at_z.copies_differ:
-            raise VerificationError("constraints", "two joined variables have different values")
-        require_none(*mismatches(at_z.known))
-    except VerificationError as failure:
-        raise diagnose() or ValueError(
-            f"{failure}, but the witness as it is now satisfies the circuit. Either it was changed"
-            " before its proof was collected, or the device computes wrongly"
-        ) from None
-    words[:] = last.wait()
-    return early or last.reader.read(words)

@@ -120,9 +120,7 @@ def queue_rounds(
     points = z, _times(z, Domain(layout.rows).generator, stream=stream), 0
     opened = _evaluate(layout, oracles, points, stream)
     parts = [copies_differ, *(part.transmute(BF) for part in (drawn, alpha, z, opened))]
-    check = Queued(parts, lambda words: AtZ(bool(words[0]), words[1:].reshape(-1, 2))).joined(
-        stream
-    )
+    check = Queued(parts, partial(_as_at_z, len(copies_differ))).joined(stream)
     mark(AT_Z_WRITTEN)
 
     mark("DEEP")
@@ -161,6 +159,10 @@ def _evaluate(
         for oracle, part in places
     ]
     return queue_evaluate(requests, stream)
+
+
+def _as_at_z(flags: int, words: Words) -> AtZ:
+    return AtZ(bool(words[:flags].any()), words[flags:].reshape(-1, 2))
 
 
 def _as_proof(

@@ -38,8 +38,9 @@ def public_inputs(
 
 
 def compare_copies(setup: DeviceSetup, values: DeviceSlice, stream: StreamLike) -> DeviceSlice:
-    """Return one word, which is 0 if the variables that a builder has joined have equal values."""
-    differs, pairs = zeroed_scratch(BF, 1, stream), len(setup.copies) // 2
+    """Return one word if a builder has joined variables. It is 0 if they have equal values."""
+    pairs = len(setup.copies) // 2
+    differs = zeroed_scratch(BF, min(pairs, 1), stream)
     launch_threads(_COMPARE_PAIRS(), pairs, _THREADS, stream, pairs, setup.copies, values, differs)
     return differs
 
