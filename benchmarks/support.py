@@ -24,13 +24,19 @@ def case(name, *args, label=None):
 
 def wall_times(operation):
     """Measure the seconds from each call until the device has finished it, after a warm-up."""
-    times = []
+    return wall_times_in_turn(operation)[0]
+
+
+def wall_times_in_turn(*operations):
+    """Do the same for operations that are compared. They take turns, as a host's speed drifts."""
+    times = [[] for _ in operations]
     for _ in range(21 if ON_GPU else 8):
-        start = time.perf_counter()
-        operation()
-        CudaStream.DEFAULT.synchronize()
-        times.append(time.perf_counter() - start)
-    return times[6:]
+        for operation, own in zip(operations, times, strict=True):
+            start = time.perf_counter()
+            operation()
+            CudaStream.DEFAULT.synchronize()
+            own.append(time.perf_counter() - start)
+    return [own[6:] for own in times]
 
 
 def random_elements(count, dtype=BF, seed=0):

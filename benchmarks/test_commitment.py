@@ -2,7 +2,7 @@ import statistics
 
 import pytest
 
-from benchmarks.support import ON_GPU, random_elements, row, wall_times
+from benchmarks.support import ON_GPU, random_elements, row, wall_times_in_turn
 from boojum_gpu import BF, DeviceMatrix
 from boojum_gpu.commitment import commit, verify_openings
 from boojum_gpu.ntt import batch_ntt_out_of_place
@@ -85,12 +85,14 @@ def test_commit_from_the_host(report_times, benchmark):
     data = random_elements(COLUMNS << LOG_ROWS)
     on_device, array = DeviceMatrix(data, 1 << LOG_ROWS), data.to_numpy().reshape(COLUMNS, -1)
     assert commit(array, 2, 16).cap.tolist() == commit(on_device, 2, 16).cap.tolist()
-    for name, operation in {
-        "upload_ms": lambda: memory_upload(data, array),
-        "device_ms": lambda: commit(on_device, 2, 16),
-    }.items():
-        benchmark.extra_info[name] = round(1000 * statistics.median(wall_times(operation)), 3)
-    report_times(wall_times(lambda: commit(array, 2, 16)))
+    *parts, whole = wall_times_in_turn(
+        lambda: memory_upload(data, array),
+        lambda: commit(on_device, 2, 16),
+        lambda: commit(array, 2, 16),
+    )
+    for name, times in zip(("upload_ms", "device_ms"), parts, strict=True):
+        benchmark.extra_info[name] = round(1000 * statistics.median(times), 3)
+    report_times(whole)
 
 
 @row("leaves")

@@ -164,6 +164,18 @@ def test_an_error_while_queueing_spoils_no_other_proof(prepared, jobs, stream):
     assert [job.result().to_bytes() for job in (earlier, later)] == [jobs[0][1], jobs[2][1]]
 
 
+def test_a_proof_that_nobody_collects_spoils_no_other(prepared, jobs, stream, held):
+    """The next proof takes its memory on the host, which the device has yet to write."""
+    first = prepared.prove(jobs[0][0], hiding=False)
+    on_device = [DeviceAllocation.from_host(BF, values) for values, _ in jobs[1:]]
+    other = CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING)
+    with held(stream):
+        prepared.submit(on_device[0], hiding=False, stream=stream)
+        later = prepared.submit(on_device[1], hiding=False, stream=other)
+    device_synchronize()
+    assert [first.to_bytes(), later.result().to_bytes()] == [jobs[0][1], jobs[2][1]]
+
+
 def test_threads_share_a_setup(prepared, jobs):
     def work(job):
         with CudaStream.create_with_flags(CudaStreamCreateFlags.NON_BLOCKING) as own:
