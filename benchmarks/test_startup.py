@@ -1,5 +1,7 @@
 """What a new process pays. Each time is taken inside that process."""
 
+import pytest
+
 from benchmarks.support import ON_GPU, row
 from tests.support import run_python
 
@@ -27,17 +29,24 @@ def seconds(script, **env):
     return float(done.stdout)
 
 
+@pytest.fixture(scope="module")
+def with_bytecode(tmp_path_factory):
+    """An installed package has its bytecode, which a checkout may lack or be told not to write."""
+    env = {"PYTHONPYCACHEPREFIX": tmp_path_factory.mktemp("pyc"), "PYTHONDONTWRITEBYTECODE": None}
+    seconds(FIRST_COMMIT, **env)  # which also fills the cache of kernels
+    return env
+
+
 @row("import")
-def test_import_after_numpy(report_times):
-    report_times([seconds(IMPORT) for _ in range(5)])
+def test_import_after_numpy(report_times, with_bytecode):
+    report_times([seconds(IMPORT, **with_bytecode) for _ in range(5)])
 
 
 @row("first-commit")
-def test_first_commit_with_an_empty_cache(report_times, tmp_path):
-    report_times([seconds(FIRST_COMMIT, CUDART_PY_CACHE_DIR=tmp_path)])
+def test_first_commit_with_an_empty_cache(report_times, with_bytecode, tmp_path):
+    report_times([seconds(FIRST_COMMIT, **with_bytecode, CUDART_PY_CACHE_DIR=tmp_path)])
 
 
 @row("first-commit")
-def test_first_commit_with_a_warm_cache(report_times):
-    seconds(FIRST_COMMIT)
-    report_times([seconds(FIRST_COMMIT)])
+def test_first_commit_with_a_warm_cache(report_times, with_bytecode):
+    report_times([seconds(FIRST_COMMIT, **with_bytecode)])

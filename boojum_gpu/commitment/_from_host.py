@@ -5,7 +5,6 @@ from the second call on take a fraction of the time in Python.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -74,10 +73,8 @@ def commit_from_host(
         else:
             wait_event(stream, next(arrivals))
 
-    with memory_upload_in_steps(
-        memory, columns, [p.stop * rows for p in parts], uploader
-    ) as events:
-        arrivals = chain([next(events)], events)  # the bus is busy during the next lines
+    counts = [group.stop * rows for group in parts]
+    with memory_upload_in_steps(memory, columns, counts, uploader) as arrivals:
         lde = LdeInGroups(kind(DeviceMatrix(memory, rows)), lde_factor, stream)
         tree = Tree(hasher, rows * lde_factor, stream)
         key = commit_from_host, kind, count, rows, lde_factor, hasher, tuned

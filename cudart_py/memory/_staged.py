@@ -39,25 +39,30 @@ class Route(NamedTuple):
     src: int
     nbytes: int
     stream: StreamState
-    on_queued: Callable[[int], None]  # gets the leading bytes that are queued, in any thread
+    # Gets the leading bytes that are queued, in any thread, and tells if the caller should go on.
+    on_queued: Callable[[int], bool] | None
 
 
 def stage(route: Route, first: int) -> Iterator[None]:
-    """Queue the bytes from ``first`` on, and yield after each piece that this thread sends.
+    """Queue the bytes from ``first`` on, and yield as ``on_queued`` asks and at both ends.
 
+    With ``on_queued`` this thread stages nothing, so that it is free the moment a step is reached.
     The stream's context is current. However this ends, no thread goes on with the route.
     """
     most, nbytes = min(_MAX_LANES, usable_cores()), route.nbytes - first
     piece = min(max(-(-nbytes // (_MIN_PIECES << 12)) << 12, MIN_PIECE), _PIECE)
     idle = route.stream.context.caches.setdefault(stage, deque())
-    own, *others = lanes = _take_lanes(idle, min(most, -(-nbytes // piece)), route.stream)
-    upload = _Upload(route, first, piece)
+    lanes = _take_lanes(idle, min(most, -(-nbytes // piece)), route.stream)
+    upload, helpers = _Upload(route, first, piece), lanes if route.on_queued else lanes[1:]
     try:
-        for lane in others:
-            lane.help_with(upload)
-        yield from upload.feed(own)
+        if sum(lane.help_with(upload) for lane in helpers) and route.on_queued:
+            yield
+            while upload.goes_on.get():
+                yield
+        else:
+            upload.feed(lanes[0])
     finally:
-        upload.finish(others)
+        upload.finish(helpers)
     if isinstance(upload.error, CudaError):
         raise cuda_error(*upload.error.args)  # which makes it this thread's last error
     if upload.error:
@@ -99,18 +104,19 @@ class _Lane:
         passed = (self._backend.event_has_passed(event.handle) for event in self.sent)
         return self.stream_handle == stream.handle or all(passed)
 
-    def help_with(self, upload: _Upload) -> None:
-        """Let the lane's thread join in. It starts on first use, and ends with the lane."""
+    def help_with(self, upload: _Upload) -> bool:
+        """Let the lane's thread join in, if it can start. It then lives as long as the lane."""
         if self._jobs is None:
             jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
             weakref.finalize(self, jobs.put, None)
             try:
                 threading.Thread(target=_serve, args=[jobs], name="upload", daemon=True).start()
             except RuntimeError:  # as when Python has begun to exit: the other lanes do its share
-                return
+                return False
             jobs.put(self._bind)
             self._jobs = jobs
         self._jobs.put(lambda: upload.feed_as_helper(self))
+        return True
 
     def _bind(self) -> None:
         with suppress(CudaError):  # the first piece meets that error too, and reports it
@@ -132,6 +138,7 @@ class _Upload:
         self._unsent: set[int] = set()  # where the pieces start that are taken and not queued
         self._lock = threading.Lock()
         self.error: BaseException | None = None
+        self.goes_on: SimpleQueue[bool] = SimpleQueue()  # True at each step, and False at the end
 
     def _take(self, is_slow: bool) -> tuple[int, int]:
         """Return the next piece's start and size, which is 0 at the end."""
@@ -143,8 +150,8 @@ class _Upload:
                 self._next += size
         return start, size
 
-    def feed(self, lane: _Lane) -> Iterator[None]:
-        """Send pieces through the lane while there are any, and yield between them."""
+    def feed(self, lane: _Lane) -> None:
+        """Send pieces through the lane while there are any."""
         dst, src, nbytes, stream, on_queued = self._route
         backend, half, is_slow, was_long = stream.context.backend, 0, False, False
         while True:
@@ -166,18 +173,17 @@ class _Upload:
             half, was_long = 0 if is_long else 1 - half, is_long
             with self._lock:
                 self._unsent.remove(start)
-                on_queued(queued := min(self._unsent, default=self._next))
-                # The other lanes pause meanwhile. Beside them, each of the caller's driver calls
-                # would have to win the GIL back, and take many times as long.
-                if queued < nbytes:
-                    yield
+                queued = min(self._unsent, default=self._next)
+                if on_queued and (on_queued(queued) or queued == nbytes):
+                    self.goes_on.put(queued < nbytes)
 
     def feed_as_helper(self, lane: _Lane) -> None:
         with lane.at_work:
             try:
-                deque(self.feed(lane), 0)
+                self.feed(lane)
             except BaseException as error:
                 self.error, self._is_stopped = self.error or error, True
+                self.goes_on.put(False)
 
     def finish(self, helpers: list[_Lane]) -> None:
         """Wait for the pieces that are taken, even through interrupts. A late helper gets none."""

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from cudart_py._core.recorder import recorded_whole
 from cudart_py._core.streams import StreamState
 from cudart_py._errors import CudaError, CudaErrorCode, keeping_last_error
 from cudart_py._operands import Operand
-from cudart_py.checks import SIZE_MAX, instance, integer
+from cudart_py.checks import instance, integer
 from cudart_py.event import CudaEvent, CudaEventCreateFlags
 from cudart_py.memory._staged import MIN_PIECE, Route, stage
 from cudart_py.memory._transfer import checked_copy, memory_copy_async
@@ -31,7 +32,7 @@ def memory_upload(dst: DeviceSlice, src: Any, stream: StreamLike = None) -> None
     Up to 1 MiB it never waits. Above that, the device reads pinned memory directly, and the call
     waits for the stream. Other memory goes through pinned buffers, which several threads fill.
     """
-    with closing(_steps(dst, _checked_source(dst, src), stream, SIZE_MAX, lambda _: None)) as steps:
+    with closing(_steps(dst, _checked_source(dst, src), stream, None)) as steps:
         deque(steps, 0)
 
 
@@ -42,8 +43,8 @@ def memory_upload_in_steps(
     """Do as ``memory_upload`` during a ``with`` block, which gets an iterator of events.
 
     There is one for each of the rising ``counts``, which passes when so many leading elements are
-    in place. The block's end completes the upload, and an error there stops it. Staging pauses
-    while the block runs, so only queue work there.
+    in place. The block's end completes the upload, and an error there stops it. Threads stage
+    meanwhile and need the GIL, so only queue work there.
     """
     source, state = _checked_source(dst, src), _resolve(stream)
     _require_context(state, current_context(), "the current one")
@@ -57,20 +58,23 @@ def memory_upload_in_steps(
 
     # Copies are queued milliseconds ahead of the bus, so an event that waited for the block's
     # thread would also follow many later ones.
-    def record(nbytes: int) -> None:
+    def record(nbytes: int) -> bool:
+        before = len(pending)
         while pending and pending[0][0] <= nbytes:
             event = pending.popleft()[1]
             with state.context as backend:
                 backend.event_record(event.handle, state.handle, 0)
             event._state.capture = state.capture
             recorded.append(event)
+        return len(pending) < before
 
     def events() -> Iterator[CudaEvent]:
-        for _ in steps:
+        for _ in chain([None], steps):
             while recorded:
                 yield recorded.popleft()
 
-    with closing(steps := _steps(dst, source, stream, _PINNED_STEP, record)):
+    with closing(steps := _steps(dst, source, stream, record)):
+        next(steps)  # the bus is busy from here on
         yield events()
         deque(steps, 0)
 
@@ -83,19 +87,16 @@ def _checked_source(dst: DeviceSlice, src: Any) -> Operand:
 
 
 def _steps(
-    dst: DeviceSlice,
-    source: Operand,
-    stream: StreamLike,
-    pinned_step: int,
-    on_queued: Callable[[int], None],
+    dst: DeviceSlice, source: Operand, stream: StreamLike, on_queued: Callable[[int], bool] | None
 ) -> Generator[None, None, None]:
-    """Upload, and yield where the caller may queue work. The last time, all is queued."""
+    """Upload. With ``on_queued``, yield at least once, and in any case when all is queued."""
     state, nbytes = _resolve(stream), source.nbytes
     # A graph reads its source at each replay, so it gets a copy.
     if state.context.is_dry or nbytes <= MIN_PIECE or _is_capturing(state):
         array = source.value if state.context.is_dry else np.asarray(source.value).flatten()
         memory_copy_async(dst, array, stream)
-        on_queued(nbytes)
+        if on_queued:
+            on_queued(nbytes)
         yield
     else:
         route = Route(dst.as_ptr(), source.address, nbytes, state, on_queued)
@@ -103,7 +104,7 @@ def _steps(
         leases = [memory.lease for memory in (dst._memory, source.memory) if memory]
         try:
             with state.context:
-                if (sent := (yield from _send_pinned(route, pinned_step))) < nbytes:
+                if (sent := (yield from _send_pinned(route))) < nbytes:
                     yield from stage(route, sent)
         finally:
             state.note([dst._memory])
@@ -116,12 +117,13 @@ def _is_capturing(stream: StreamState) -> bool:
         return backend.is_capturing(stream.handle)
 
 
-def _send_pinned(route: Route, piece: int) -> Generator[None, None, int]:
+def _send_pinned(route: Route) -> Generator[None, None, int]:
     """Copy what the device can read directly, wait for that, and return its bytes."""
     (dst, src, nbytes, stream, on_queued), kind = route, CudaMemoryCopyKind.HostToDevice
     backend, ends = stream.context.backend, (src, src + nbytes - 1)
     if any(backend.pointer_attributes(end).type_ != CudaMemoryType.Host for end in ends):
         return 0
+    piece = _PINNED_STEP if on_queued else nbytes
     try:
         for start in range(0, nbytes, piece):
             size = min(piece, nbytes - start)
@@ -132,8 +134,9 @@ def _send_pinned(route: Route, piece: int) -> Generator[None, None, int]:
                     if error.code != CudaErrorCode.ErrorInvalidValue:
                         raise
                     return start  # the piece does not lie within one registration
-            on_queued(start + size)
-            yield
+            if on_queued:
+                on_queued(start + size)
+                yield
     finally:
         stream.synchronize()
     return nbytes

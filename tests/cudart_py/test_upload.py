@@ -45,9 +45,17 @@ def several_lanes(monkeypatch):
     monkeypatch.setattr(_staged, "usable_cores", lambda: 3)
 
 
-def upload_and_overwrite(count, stream):
+def upload_in_steps(target, array, stream):
+    with memory_upload_in_steps(target, array, [1, len(array)], stream) as arrivals:
+        assert len([*arrivals]) == 2
+
+
+both_ways = pytest.mark.parametrize("upload", [memory_upload, upload_in_steps])
+
+
+def upload_and_overwrite(count, stream, upload=memory_upload):
     array, target = np.arange(count, dtype=np.uint32), DeviceAllocation.alloc(u32, count)
-    memory_upload(target, array, stream)
+    upload(target, array, stream)
     array[:] = 0
     assert np.array_equal(target.to_numpy(), np.arange(count, dtype=np.uint32))
 
@@ -212,7 +220,8 @@ class Readers:
         ctypes.memmove(*args)
 
 
-def test_interrupts_leave_no_thread_at_the_source(stream, monkeypatch):
+@both_ways
+def test_interrupts_leave_no_thread_at_the_source(upload, stream, monkeypatch):
     turn = itertools.count()
 
     def interrupt_twice():
@@ -224,21 +233,36 @@ def test_interrupts_leave_no_thread_at_the_source(stream, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(_staged, "ctypes", readers := Readers(interrupt_twice))
         with pytest.raises(KeyboardInterrupt):
-            upload_and_overwrite(MANY_PIECES, stream)
+            upload_and_overwrite(MANY_PIECES, stream, upload)
         assert not readers.reading
     upload_and_overwrite(MANY_PIECES, stream)
 
 
-def test_a_helpers_error_reaches_the_caller(stream, monkeypatch):
+@both_ways
+def test_a_helpers_error_reaches_the_caller(upload, stream, monkeypatch):
     def fail():
         raise cuda_error(CudaErrorCode.ErrorInvalidValue, "planted")
 
     with monkeypatch.context() as patch:
         patch.setattr(_staged, "ctypes", Readers(fail))
         with pytest.raises(CudaError, match="planted"):
-            upload_and_overwrite(MANY_PIECES, stream)
+            upload_and_overwrite(MANY_PIECES, stream, upload)
     assert get_last_error() == CudaErrorCode.ErrorInvalidValue
     upload_and_overwrite(MANY_PIECES, stream)
+
+
+@both_ways
+def test_without_threads_the_caller_stages_alone(upload, stream, monkeypatch):
+    refusals = []
+
+    def refuse(thread):
+        refusals.append(thread)
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    current_context().caches.clear()
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    upload_and_overwrite(MANY_PIECES, stream, upload)
+    assert refusals
 
 
 def test_the_threads_live_as_long_as_their_buffers(stream):
