@@ -62,9 +62,10 @@ class Tuning:
     # and about 290 for those of 2^20.
     ntt_lag: float = 1.5
     ntt_lag_beyond_segment: float = 0.25
-    # So many tiles of a column, a quarter of L2, stay there between a joined top pass and its
-    # segments. On an H200 that gains 2% at 2^22.
-    ntt_kept_tiles: int = 400
+    ntt_lag_beside_top: float = 1.0  # in place of ntt_lag, where a top pass shares the launch
+    # So many tiles of a column, a third of L2, stay there between a joined top pass and its
+    # segments. That gains 7% at 2^22.
+    ntt_kept_tiles: int = 500
 
     # Merkle trees. Up to this many nodes, half a warp for each is faster than one thread.
     max_cooperative_nodes: int = 2048
@@ -138,10 +139,10 @@ _CONSUMER = Tuning(
 TABLE = {
     "sm_90": Tuning(),
     "sm_75": Tuning(sort_bytes_per_thread=96),  # up to 58 KiB a block, for the 64 KiB of a T4
-    "sm_80": Tuning(ntt_max_tiles_for_two_launches=768, ntt_kept_tiles=300),
-    "sm_86": replace(_CONSUMER, ntt_max_tiles_for_two_launches=128, ntt_kept_tiles=50),
-    "sm_89": replace(_CONSUMER, ntt_max_tiles_for_two_launches=512, ntt_kept_tiles=200),
-    "sm_120": replace(_CONSUMER, ntt_max_tiles_for_two_launches=512, ntt_kept_tiles=200),
+    "sm_80": Tuning(ntt_max_tiles_for_two_launches=768, ntt_kept_tiles=400),
+    "sm_86": replace(_CONSUMER, ntt_max_tiles_for_two_launches=128, ntt_kept_tiles=60),
+    "sm_89": replace(_CONSUMER, ntt_max_tiles_for_two_launches=512, ntt_kept_tiles=250),
+    "sm_120": replace(_CONSUMER, ntt_max_tiles_for_two_launches=512, ntt_kept_tiles=250),
 }
 _CONSUMER_SHARED_BYTES = 99 * 1024
 

@@ -98,6 +98,11 @@ DEVICE_FN void start_copy(void* shared, const void* global) {
 
 DEVICE_FN void finish_copies() {}
 
+// These access global memory, and tell L2 to evict the line last, or as it usually would again.
+DEVICE_FN void store_holding(u64* address, u64 word) { *address = word; }
+DEVICE_FN void store_letting_go(u64* address, u64 word) { *address = word; }
+DEVICE_FN u64 load_letting_go(const u64* address) { return __ldcg(address); }
+
 // Returns the lanes whose x has `bit` as this lane's has it. The whole warp must call it.
 DEVICE_FN u32 lanes_that_agree(u32 x, u32 bit) {
   const u32 with_bit = __ballot_sync(FULL_WARP, x & bit);
@@ -230,6 +235,43 @@ DEVICE_FN void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory")
 #else
 using plain::finish_copies;
 using plain::start_copy;
+#endif
+
+#if HAS_CACHE_POLICIES
+template <bool HOLDS>
+DEVICE_FN u64 l2_policy() {
+  u64 policy;
+  if constexpr (HOLDS)
+    asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+  else
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+DEVICE_FN void store_with(u64 policy, u64* address, u64 word) {
+  asm volatile("st.global.L2::cache_hint.u64 [%0], %1, %2;" ::"l"(address), "l"(word), "l"(policy)
+               : "memory");
+}
+
+DEVICE_FN void store_holding(u64* address, u64 word) {
+  store_with(l2_policy<true>(), address, word);
+}
+DEVICE_FN void store_letting_go(u64* address, u64 word) {
+  store_with(l2_policy<false>(), address, word);
+}
+
+DEVICE_FN u64 load_letting_go(const u64* address) {
+  u64 word;
+  asm volatile("ld.global.cg.L2::cache_hint.u64 %0, [%1], %2;"
+               : "=l"(word)
+               : "l"(address), "l"(l2_policy<false>())
+               : "memory");
+  return word;
+}
+#else
+using plain::load_letting_go;
+using plain::store_holding;
+using plain::store_letting_go;
 #endif
 
 // From the C++, the compiler makes more than twice the instructions.

@@ -15,8 +15,13 @@
 #define TUNED_ARCH 900
 #endif
 
-// cp.async came with compute capability 8.0.
+// cp.async and createpolicy came with compute capability 8.0.
 #define HAS_ASYNC_COPY (TUNED_ARCH >= 800)
+#define HAS_CACHE_POLICIES (TUNED_ARCH >= 800)
+
+// Whether the NTT holds unfinished segments in L2 while columns of 128 MiB stream past them. On an
+// H100 that gains 3 to 4%; with columns of 32 MiB it loses, as it pushes out their kept tiles.
+constexpr bool NTT_HOLDS_SEGMENTS = TUNED_ARCH == 900;
 
 // As many blocks of the NTT as fit a multiprocessor's shared memory, at 41 KiB each, share its
 // registers. With 4 a thread has 64, and on an H100 3 blocks are 4% slower. Where only 2 fit, as in

@@ -26,20 +26,29 @@ DEVICE_FN void store_lanes(Cell* address, Cell value) {
   ((u32*)address)[1] = high(value.word);
 }
 
-// Says what a pass leaves in L2. Lines that nothing will read soon are the first to be evicted, so
-// that they do not push out unfinished tiles.
+// Says what becomes of a line in L2. Those that nothing will read soon are dropped, which means
+// evicted first, so that they do not push out unfinished tiles. One that is held is evicted last,
+// until an access lets it go.
+enum Lines { DROP, KEEP, HOLD, LET_GO };
+
+// Says that of a pass's input, which it never holds, and of its output.
 struct Caching {
-  bool keeps_input, keeps_output;
+  Lines input, output;
 
   DEVICE_FN Cell load(const Cell* address, bool is_aligned) const {
     if (!is_aligned) return load_lanes(address);
-    return {keeps_input ? __ldcg(&address->word) : __ldcs(&address->word)};
+    if (input == LET_GO) return {load_letting_go(&address->word)};
+    return {input == KEEP ? __ldcg(&address->word) : __ldcs(&address->word)};
   }
 
   DEVICE_FN void store(Cell* address, Cell value, bool is_aligned) const {
     if (!is_aligned)
       store_lanes(address, value);
-    else if (keeps_output)
+    else if (output == HOLD)
+      store_holding(&address->word, value.word);
+    else if (output == LET_GO)
+      store_letting_go(&address->word, value.word);
+    else if (output == KEEP)
       *address = value;
     else
       __stcs(&address->word, value.word);

@@ -76,7 +76,7 @@ struct SmallColumns {
     return is_aligned ? *at(base + step) : load_lanes(at(base + step));
   }
   DEVICE_FN void store(u32 base, u32 step, Cell value, bool is_aligned) const {
-    if (base + step < size) Caching{true, true}.store(at(base + step), value, is_aligned);
+    if (base + step < size) Caching{KEEP, KEEP}.store(at(base + step), value, is_aligned);
   }
 };
 

@@ -79,10 +79,11 @@ DEVICE_FN void strided_from_natural(const Cell* src, Cell* dst, u64 row_stride, 
     Cell results[16];
     round<Flow, 4, Twiddled::ALL_BUT_FIRST>(values, twiddles,
                                             [&](int i, Sum y) { results[i] = reduce(y); });
-    // One branch serves all the stores, since the choice may be made at run time.
+    // One branch serves all the stores, since the choice may be made at run time. Two rounds never
+    // hold their output.
     if (!is_cell_aligned((u64)dst)) {
       UNROLL for (int i = 0; i < 16; i++) store_lanes(dst + rows.of_low(i), results[i]);
-    } else if (caching.keeps_output) {
+    } else if (caching.output == KEEP) {
       UNROLL for (int i = 0; i < 16; i++) dst[rows.of_low(i)] = results[i];
     } else {
       UNROLL for (int i = 0; i < 16; i++) __stcs(&dst[rows.of_low(i)].word, results[i].word);

@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(THREADS, IS_SMALL ? SMALL_RESIDENT_BLOCKS : NT
       return SmallColumns{(int)log_n, matrix + first * stride, stride - ((u32)LANES << log_n),
                           size};
     } else {
-      return WholeTile{place.segment_in(matrix, stride, mask), {true, false}};
+      return WholeTile{place.segment_in(matrix, stride, mask), {KEEP, DROP}};
     }
   };
   const auto from = tile_in(const_cast<BF*>(src), src_stride, src_mask);
@@ -76,10 +76,10 @@ NTT_KERNEL transform_segments(NTT_PARAMS, Progress* progress, u32 first_ticket, 
   const u32 first = block_ticket(
       [&] { return progress ? atomicAdd(&progress->tickets, 1u) : first_ticket + blockIdx.x; });
   const u32 second = first - lag;  // wraps to a number that is no tile's
-  run(!REVERSED_INPUT, first, {false, true});
+  run(!REVERSED_INPUT, first, {DROP, KEEP});
   hand_over(progress ? progress->finished_tiles : nullptr, BITS, first, second,
             progress ? tiles : 0);
-  run(REVERSED_INPUT, second, {true, false});
+  run(REVERSED_INPUT, second, {KEEP, DROP});
 }
 
 // Runs the strided pass alone, on the top BITS bits of segments of 2^log_segment elements. With
@@ -89,7 +89,7 @@ NTT_KERNEL transform_top(NTT_PARAMS, u32 log_segment) {
   __shared__ SharedTile shared;
   const Passes<Flow<INVERSE, REVERSED_INPUT>, SHIFTED> passes = {
       src, src_stride, dst, dst_stride, gridDim.x, log_n, log_segment, twiddles, shifts, src_mask};
-  passes.template strided<BITS, 0, true>(blockIdx.x, {true, !REVERSED_INPUT}, shared);
+  passes.template strided<BITS, 0, true>(blockIdx.x, {KEEP, REVERSED_INPUT ? DROP : KEEP}, shared);
 }
 
 // Joins the top pass to the two passes of its segments, by tickets as transform_segments does. The
@@ -97,7 +97,8 @@ NTT_KERNEL transform_top(NTT_PARAMS, u32 log_segment) {
 // `top_lag` >= the tiles of a column apart, and so work on different columns.
 //
 // Between them most of a column leaves L2. The last `kept_tiles` that the earlier one writes
-// wait the least, so they are kept.
+// wait the least, so they are kept. Of the longest columns that is too small a share, and it pays
+// more to hold the tiles between the segments' two passes, of which L2 otherwise writes some back.
 template <int TOP_BITS, bool INVERSE, bool REVERSED_INPUT, bool SHIFTED, bool WEIGHTED>
 NTT_KERNEL transform_columns(NTT_PARAMS, const ShiftPowers* __restrict__ top_shifts,
                              Progress* progress, u32 lag, u32 top_lag, u32 kept_tiles) {
@@ -118,21 +119,28 @@ NTT_KERNEL transform_columns(NTT_PARAMS, const ShiftPowers* __restrict__ top_shi
                                        twiddles,
                                        shifts};
   u32 *of_segments = progress->finished_tiles, *of_columns = of_segments + (columns << TOP_BITS);
-  auto is_kept = [&](u32 number) { return ~number % (1u << COLUMN_BITS) < kept_tiles; };
+  constexpr bool HOLDS = NTT_HOLDS_SEGMENTS && TOP_BITS == 8;
+  constexpr Lines STREAMED = HOLDS ? KEEP : DROP, UNFINISHED = HOLDS ? HOLD : KEEP;
+  auto if_kept = [&](u32 number) {
+    return !HOLDS && ~number % (1u << COLUMN_BITS) < kept_tiles ? KEEP : DROP;
+  };
 
   const u32 first = block_ticket([&] { return atomicAdd(&progress->tickets, 1u); });
   const u32 second = first - (REVERSED_INPUT ? lag : top_lag), third = first - lag - top_lag;
   if constexpr (REVERSED_INPUT) {
-    segments.template contiguous<WEIGHTED>(first, weights, scale, {false, true}, shared);
+    segments.template contiguous<WEIGHTED>(first, weights, scale, {STREAMED, UNFINISHED}, shared);
     hand_over(of_segments, BITS, first, second, tiles);
-    segments.template strided<BITS, TILE, false>(second, {true, is_kept(second)}, shared);
+    segments.template strided<BITS, TILE, false>(second, {KEEP, HOLDS ? LET_GO : if_kept(second)},
+                                                 shared);
     hand_over(of_columns, COLUMN_BITS, second, third, tiles);
-    top.template strided<TOP_BITS, 1 << LOG_SEGMENT, true>(third, {false, false}, shared);
+    top.template strided<TOP_BITS, 1 << LOG_SEGMENT, true>(third, {STREAMED, DROP}, shared);
   } else {
-    top.template strided<TOP_BITS, 1 << LOG_SEGMENT, false>(first, {false, is_kept(first)}, shared);
+    top.template strided<TOP_BITS, 1 << LOG_SEGMENT, false>(first, {STREAMED, if_kept(first)},
+                                                            shared);
     hand_over(of_columns, COLUMN_BITS, first, second, tiles);
-    segments.template strided<BITS, TILE, false>(second, {false, true}, shared);
+    segments.template strided<BITS, TILE, false>(second, {DROP, UNFINISHED}, shared);
     hand_over(of_segments, BITS, second, third, tiles);
-    segments.template contiguous<WEIGHTED>(third, weights, scale, {true, false}, shared);
+    segments.template contiguous<WEIGHTED>(third, weights, scale, {HOLDS ? LET_GO : KEEP, DROP},
+                                           shared);
   }
 }

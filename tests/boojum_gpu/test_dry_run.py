@@ -24,7 +24,8 @@ def test_the_dry_peak_of_a_commitment_is_the_measured_one():
     before = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemCurrent)
     commit(COLUMNS, 4, 16)
     measured = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemHigh) - before
-    assert run.peak_bytes - tables == measured > 4 * COLUMNS.nbytes
+    assert measured > 4 * COLUMNS.nbytes
+    assert 0 <= run.peak_bytes - tables - measured < 512  # it rounds up the NTT's one small table
     assert run.uploaded_bytes == 2 * COLUMNS.nbytes
 
 

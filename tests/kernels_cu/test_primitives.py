@@ -34,10 +34,12 @@ SOURCE = """
   for (int i = 0; i < 4; i++) *out++ = own[i];                                 \\
   *out++ = twin::lanes_that_agree(low(c), 4);                                  \\
   *out++ = twin::signed_mul_add(low(a), high(b), c);                           \\
+  twin::store_holding(out, a), twin::store_letting_go(out + 1, b);             \\
+  out[2] = twin::load_letting_go(out) - twin::load_letting_go(out + 1), out += 3; \\
   *out++ = __double_as_longlong(twin::mul_down(__longlong_as_double(a >> 24), b * 0x1p-63));
 
 __global__ void compare(const u64* in, u64* out, u32* counter) {
-  in += 4 * thread_number(), out += 54 * thread_number(), counter += thread_number();
+  in += 4 * thread_number(), out += 60 * thread_number(), counter += thread_number();
   const u64 a = in[0], b = in[1], c = in[2], factor = in[3];
   const Int96 x = {low(a), high(a), low(c)}, y = {low(b), high(b), high(c)};
   auto record = [&](Int96 z) { *out++ = join(z.w0, z.w1), *out++ = z.w2; };
@@ -57,10 +59,10 @@ def test_ptx_agrees_with_plain(rng):
         [triples, rng.integers(0, 2**64, (2**16 - len(triples), 3), np.uint64)]
     )
     inputs = np.column_stack([triples, triples[:, 1] % np.uint64(P)])
-    out, counters = DeviceAllocation.alloc(u64, 54 * 2**16), DeviceAllocation.alloc(u32, 2**16)
+    out, counters = DeviceAllocation.alloc(u64, 60 * 2**16), DeviceAllocation.alloc(u32, 2**16)
     kernel = module_with_headers(SOURCE).kernel("compare", ptr(u64), ptr(u64), ptr(u32))
     kernel.launch_1d(256, 256, None, to_device(inputs, u64), out, counters)
-    plain, ptx = out.to_numpy().reshape(-1, 2, 27).transpose(1, 0, 2)
+    plain, ptx = out.to_numpy().reshape(-1, 2, 30).transpose(1, 0, 2)
     assert np.array_equal(plain, ptx)
     assert np.array_equal(ptx[:, 10] >> 32, inputs[:, 1] >> 32)  # so something was written
 
@@ -69,4 +71,5 @@ def test_all_ptx_is_in_one_header_and_is_compared():
     files = [path for path in ROOT.rglob("*.cu*") if re.search(r"\basm\b", path.read_text())]
     assert files == [ROOT / "common/primitives.cuh"]
     twins = files[0].read_text().split("namespace ptx {")[1].split("// namespace ptx")[0]
-    assert set(re.findall(r"DEVICE_FN \w+ (\w+)", twins)) == set(re.findall(r"twin::(\w+)", SOURCE))
+    defined = set(re.findall(r"DEVICE_FN \w+ (\w+)", twins)) - {"l2_policy", "store_with"}
+    assert defined == set(re.findall(r"twin::(\w+)", SOURCE))
