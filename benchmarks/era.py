@@ -65,7 +65,9 @@ class Operator:
 
 
 def proving_ms(times):
-    return sum(ms for stage, ms in times.items() if stage not in ("read", "write", "total"))
+    """In a run, the proof before it hides a part of the upload, which varies."""
+    others = "read", "upload", "write", "total"
+    return sum(ms for stage, ms in times.items() if stage not in others)
 
 
 def measure(path):
