@@ -100,9 +100,10 @@ class Tuning:
     upload_group_bytes: int = 2**26
     # A lazy LDE is computed in blocks of at least this many rows, for the same reason. A group of
     # its columns has the words of `lde_group_words` columns of such a block, which is whole blocks
-    # for every hasher. These two and the next bound the memory, and are not tuned.
+    # for every hasher. These three and the next bound the memory, and are not tuned.
     lde_block_rows: int = 2**20
     lde_group_words: int = 24
+    lde_small_group_words: int = 8
     # Its tree is kept from a layer of this many digests on, which takes 8 MiB. An opening hashes
     # the subtree below its own one again.
     max_subtree_roots: int = 2**17

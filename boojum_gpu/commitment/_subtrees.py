@@ -1,5 +1,7 @@
 """The lowest layers of a ``LazyLde``'s tree, which are computed in pieces and not kept."""
 
+from math import gcd
+
 from boojum_gpu._bits import log2
 from boojum_gpu._device import tuning
 from boojum_gpu._device.kernels import WARP, Kernel, blocks_for, launch_threads
@@ -39,10 +41,11 @@ def hash_subtrees(
         rows = lde.size
     top, tree = Tree(hasher, domain.size >> height, stream), Tree(hasher, rows, stream)
     min_last = blocks_for(min_last_words(hasher) * len(lde), word_columns(lde))
+    multiple = hasher.block_words // gcd(hasher.block_words, word_columns(lde[:1]))
     # All blocks take the same memory and kernels, so one tells a dry run all that it asks.
     for number in range(1 if is_dry_run() else domain.size // rows):
         block = domain.coset(number, rows)
-        groups = (group.on(block, stream) for _, group in lde.groups(block, min_last=min_last))
+        groups = (group.on(block, stream) for _, group in lde.groups(block, multiple, min_last))
         tree.hash_rows(groups, len(lde), 0, stream)
         tree.hash_nodes(height, stream)
         top.set_leaves(number * rows >> height, tree.layer(height), stream)

@@ -18,7 +18,7 @@ from boojum_gpu.poly._evaluate import Evaluable
 from boojum_gpu.poly._lde import Lde
 from boojum_gpu.poly._polynomials import Coefficients, Evaluations
 from cudart_py import StreamLike, upload_scratch
-from cudart_py.checks import instance, integer, slice_bounds, type_name
+from cudart_py.checks import boolean, instance, integer, slice_bounds, type_name
 
 
 class LazyLde(Evaluable):
@@ -30,7 +30,7 @@ class LazyLde(Evaluable):
     """
 
     size: int
-    _is_single = False
+    _is_single = _has_small_groups = False
 
     def __init__(
         self,
@@ -116,7 +116,8 @@ class LazyLde(Evaluable):
         """
         is_on_device, tuned = isinstance(self._coefficients, Coefficients), tuning.current()
         rows = self.size if domain is None else instance("domain", domain, Domain).size
-        width = tuned.lde_group_words * max(tuned.lde_block_rows // rows, 1) // degree(self._dtype)
+        words = tuned.lde_small_group_words if self._has_small_groups else tuned.lde_group_words
+        width = words * max(tuned.lde_block_rows // rows, 1) // degree(self._dtype)
         width += -width % integer("multiple", multiple, 1)
         if is_on_device if domain is None else domain in self._kept:
             width = max(len(self), 1)
@@ -153,8 +154,12 @@ class LazyLde(Evaluable):
         """Let go of the values on ``domain``, if they are kept."""
         self._kept = {kept: values for kept, values in self._kept.items() if kept != domain}
 
-    def offload(self, stream: StreamLike = None) -> None:
-        """Wait, and move the coefficients to the host. Each request then uploads its columns."""
+    def offload(self, stream: StreamLike = None, *, small_groups: bool = False) -> None:
+        """Wait, and move the coefficients to the host. Each request then uploads its columns.
+
+        With ``small_groups``, ``groups`` are a third as wide, for less memory and more uploads.
+        """
+        self._has_small_groups = boolean("small_groups", small_groups)
         if isinstance(stored := self._coefficients, Coefficients):
             words = stored._matrix.base_columns().slice.to_numpy(stream)
             self._coefficients = words.reshape(len(self), degree(self._dtype), self.size)

@@ -97,6 +97,19 @@ def test_the_same_cap_and_openings(
     assert np.array_equal(lazy.codeword.to_numpy(), whole.codeword.to_numpy())
 
 
+@pytest.mark.parametrize("hasher", [POSEIDON2, POSEIDON2_BN254])
+@pytest.mark.parametrize(("dtype", "widths"), [(BF, [8, 8, 3]), (VEF, [4, 4, 4, 4, 3])])
+def test_small_groups_give_the_same_commitment(dtype, widths, hasher, words):
+    coefficients = Coefficients(random_matrix(words, dtype, 19, 16)[0])
+    (source := LazyLde(coefficients)).offload(small_groups=True)
+    assert [len(group) for _, group in source.groups()] == widths
+    whole = commit_to_coefficients(coefficients, 2, 2, hasher=hasher)
+    openings = (lazy := commit_lazily(source, 2, 2, hasher=hasher)).open([0, 31])
+    assert np.array_equal(lazy.cap, whole.cap)
+    sizes = {"width": whole.width, "depth": whole.depth, "hasher": hasher}
+    assert verify_openings(whole.cap, [0, 31], openings, **sizes)
+
+
 def test_indexes_on_the_device_are_shifted_and_wrap_around(words, stream):
     coefficients = Coefficients(words(3, 32))
     whole, indexes = commit_to_coefficients(coefficients, 2, 2), [5, 127, 2**32 - 3]

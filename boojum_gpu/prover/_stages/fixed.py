@@ -64,7 +64,7 @@ class DeviceSetup:
         for number in range(storage.setup_cosets):
             self.polynomials.keep(layout.coset(number), stream)
         if "setup" in storage.on_host:
-            self.polynomials.offload(stream)
+            self.polynomials.offload(stream, small_groups=storage.small_groups)
 
     def cells(self, kind: str, stream: StreamLike, whole: bool = False) -> Iterator[DeviceSlice]:
         """Yield the indexes of the "variables" or the "witnesses", a few columns at a time.

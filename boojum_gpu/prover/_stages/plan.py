@@ -91,8 +91,8 @@ def fastest_plan(
 
     if fits(0):
         return plan(0)
-    # The uploads of the last two steps take memory too, which for a small circuit is no less.
-    smallest = min(range(len(storages))[-3:], key=lambda number: plan(number).peak_bytes)
+    # The uploads of the last three steps take memory too, which for a small circuit is no less.
+    smallest = min(range(len(storages))[-4:], key=lambda number: plan(number).peak_bytes)
     if not fits(smallest):
         raise CudaError(
             CudaErrorCode.ErrorMemoryAllocation,

@@ -14,6 +14,7 @@ class Storage:
     ``in_place`` turn their coefficients into each coset of the quotient, and back. What is
     ``on_host`` is uploaded whenever it is read: the "cells", and the "setup" itself.
     ``gate_sums`` keeps a few columns for each gate of low degree, which spare it most cosets.
+    With ``small_groups`` the setup comes from the host in fewer columns at a time.
     """
 
     setup_cosets: int
@@ -22,6 +23,7 @@ class Storage:
     in_place: tuple[str, ...] = ()
     on_host: tuple[str, ...] = ()
     gate_sums: bool = True
+    small_groups: bool = False
 
 
 def candidates(layout: Layout, keep_cosets: bool | None) -> list[Storage]:
@@ -52,6 +54,7 @@ def candidates(layout: Layout, keep_cosets: bool | None) -> list[Storage]:
     then(gate_sums=False)
     then(on_host=("cells",))
     then(on_host=("cells", "setup"))
+    then(small_groups=True)
     if keep_cosets is not None:
         allowed = range(cosets, cosets + 1) if keep_cosets else range(in_codeword + 1)
         steps = [step for step in steps if step.setup_cosets in allowed]

@@ -72,7 +72,7 @@ def test_every_plan_gives_the_same_bytes_within_its_estimate():
         offered = plans(reference.vk, config, len(circuit.values))
         used_plans = set()
         # Among the first plans, which differ only in how many cosets they keep, a few will do.
-        for plan in offered[0], offered[4], *offered[-9:]:
+        for plan in offered[0], offered[4], *offered[-10:]:
 
             def work(plan=plan):
                 prepared = setup(circuit, config, memory_limit=plan.required_bytes)
@@ -90,6 +90,12 @@ def test_every_plan_gives_the_same_bytes_within_its_estimate():
             del prepared
     assert {offered[0].storage, offered[-1].storage} < used_plans
     assert len(used_plans) >= 7
+
+
+def test_the_widest_circuit_of_era_fits_a_card_of_3_gib():
+    """An H100's context took 547 MiB, with the kernels of three circuits loaded."""
+    kind = era.circuit_type("base-13")
+    assert plans(kind.blank_key(), kind.config)[-1].required_bytes <= 3 * 2**30 - 600 * 2**20
 
 
 @pytest.mark.parametrize("suite", [GOLDILOCKS, BN254])
