@@ -94,13 +94,14 @@ def measure(path):
 def report(path):
     measured, lines = json.loads(Path(path).read_text()), []
     for name, kind in era.CIRCUITS.items():
-        if results := measured["circuits"].get(name):
-            cells = (results[card] for card in (WHOLE_CARD, *SMALL_CARDS))
-            figures = [f"{digits(r['ms'])} ms, {r['peak_bytes'] / 2**30:.1f} GiB" for r in cells]
-        elif name.startswith("leaf"):
+        results = measured["circuits"].get(name, {})
+        if name.startswith("leaf") and not results:
             continue
-        else:
-            figures = [*estimates(kind)]
+        cells = zip(map(results.get, (WHOLE_CARD, *SMALL_CARDS)), estimates(kind), strict=True)
+        figures = [
+            f"{digits(r['ms'])} ms, {r['peak_bytes'] / 2**30:.1f} GiB" if r else estimate
+            for r, estimate in cells
+        ]
         lines.append([f"`{name}`", *figures])
     head = ["Circuit", "The whole card", *(f"{card[:-3]} GiB free" for card in SMALL_CARDS)]
     start = PAGE.read_text("utf-8").partition(MARKER)[0]
