@@ -25,7 +25,8 @@ def test_the_dry_peak_of_a_commitment_is_the_measured_one():
     commit(COLUMNS, 4, 16)
     measured = pool.get_attribute(CudaMemPoolAttribute.AttrUsedMemHigh) - before
     assert measured > 4 * COLUMNS.nbytes
-    assert 0 <= run.peak_bytes - tables - measured < 512  # it rounds up the NTT's one small table
+    # A dry run rounds each allocation up to 512 bytes, which changes only the NTT's shifts.
+    assert run.peak_bytes - tables == measured + -measured % 512
     assert run.uploaded_bytes == 2 * COLUMNS.nbytes
 
 
